@@ -101,3 +101,10 @@ def as_distributions(name: str, value: ArrayLike, size: int | None = None) -> Fl
         )
     array /= totals[..., None]
     return array
+
+
+def row_max(array: Floats) -> Floats:
+    """The maximum over the last axis. numpy's own is several times slower when that is short."""
+    if array.size < 256 or array.shape[-1] > 16:
+        return np.asarray(array.max(axis=-1))
+    return np.asarray(functools.reduce(np.maximum, np.moveaxis(array, -1, 0)))

@@ -1,0 +1,23 @@
+"""The two errors that are not plain bad input."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class ConvergenceError(RuntimeError):
+    """A computation ran out of its allotted work before reaching the accuracy asked of it.
+
+    Attributes
+    ----------
+    best : object or None
+        The best result found, where there is one. Its bounds hold; they are only too wide.
+    """
+
+    def __init__(self, message: str, best: Any = None) -> None:
+        super().__init__(message)
+        self.best = best
+
+
+class SizeError(ValueError):
+    """The input is past a stated size limit, and was refused before memory was taken."""

@@ -1,0 +1,102 @@
+"""Cut the real line into bins, and bracket scalar densities between two finite tables.
+
+Reporting only the bin loses information. Splitting each bin's mass between the likelihood vectors
+at its two ends adds some: exactly so for two hypotheses whose ratio is monotone in the bin, and up
+to terms of fourth order in the bin's width otherwise. Both errors are of second order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import special
+
+from rewardrate._arrays import Floats
+from rewardrate._observations.base import Tables
+from rewardrate._observations.laws import Law
+
+Scorer = Callable[[Floats], Floats]
+
+_LEVELS = special.ndtr(np.linspace(-7.5, 0, 41))
+_PILOT_BINS = 400
+
+
+def inner_ends(law: Law) -> tuple[float, float]:
+    """The ends of the support, moved just far enough inside to survive shifting and scaling."""
+    low, high = law.support
+    extent = max([abs(end) for end in law.support if np.isfinite(end)], default=0.0)
+    return (
+        low + max(4 * float(np.spacing(abs(low))), 1e-300) if np.isfinite(low) else low,
+        high - max(4 * float(np.spacing(extent)), 1e-300) if np.isfinite(high) else high,
+    )
+
+
+def bin_masses(laws: tuple[Law, ...], edges: Floats) -> Floats:
+    """(m, bins); the outer bins take the tails. CDF differences survive infinite densities."""
+    masses = np.empty((len(laws), len(edges) - 1))
+    inner = edges[1:-1]
+    for row, law in zip(masses, laws, strict=True):
+        # Each tail keeps its relative accuracy only when measured from its own end.
+        middle = inner.searchsorted(law.ppf(0.5))
+        below = np.append(0.0, law.cdf(inner[:middle]))
+        above = np.append(law.sf(inner[middle:]), 0.0)
+        row[:] = np.concatenate([np.diff(below), [1 - below[-1] - above[0]], -np.diff(above)])
+    return np.maximum(masses, 0)
+
+
+def bin_edges(laws: tuple[Law, ...], score: Scorer, size: int, sources: tuple[Law, ...]) -> Floats:
+    """About `size` bins that share equally the information lost, when `sources` give the data."""
+    everyone = laws if sources is laws else laws + sources
+    ends = np.array([law.support for law in everyone]).ravel()
+    inner = np.array([inner_ends(law) for law in everyone]).ravel()
+    quantiles = [part for law in everyone for part in (law.ppf(_LEVELS), law.isf(_LEVELS[:-1]))]
+    edges = _finite_sorted(np.concatenate([*quantiles, inner]))
+    # A sliver of a bin around each end of a support keeps the jump there out of its neighbours.
+    jumps = _finite_sorted(np.concatenate([inner, 2 * ends - inner]))
+    fixed = np.union1d(edges[[0, -1]], jumps[(jumps > edges[0]) & (jumps < edges[-1])])
+    edges = np.union1d(edges, fixed)
+    rounds = [_PILOT_BINS] + [size // 8] * (size > 16 * _PILOT_BINS)
+    for bins in [*rounds, size]:
+        masses = bin_masses(laws, edges)
+        left, middle, right = (np.sqrt(part) for part in _directions(masses, score(edges)))
+        spread = np.linalg.norm(left - middle, axis=0) + np.linalg.norm(right - middle, axis=0)
+        weight = (masses if sources is laws else bin_masses(sources, edges)).sum(axis=0)
+        # n equal pieces of a bin lose weight * (spread / n)**2, so n goes as the cube root.
+        share = np.append(0.0, np.cbrt(weight * (spread**2 + 1e-30)).cumsum())
+        placed = np.interp(np.linspace(0, share[-1], bins + 1), share, edges)
+        finished = np.union1d(placed, fixed)
+        edges = np.union1d(edges, placed)
+    return finished
+
+
+def bracket(laws: tuple[Law, ...], score: Scorer, size: int) -> Tables:
+    """The table of bins, and the table of their ends."""
+    edges = bin_edges(laws, score, size, laws)
+    masses = bin_masses(laws, edges)
+    left, middle, right = _directions(masses, score(edges))
+    chord = right - left
+    along = ((middle - left) * chord).sum(axis=0) / np.maximum((chord**2).sum(axis=0), 1e-300)
+    along = along.clip(0, 1)
+    # With three hypotheses or more the mean lies off the chord; stay inside the simplex.
+    fall = np.maximum(along * chord, (along - 1) * chord)
+    room = np.where(fall > middle, middle / fall, 1.0).min(axis=0)
+    moved = masses.sum(axis=0) * along * (1 - along) * room * chord
+    richer = np.zeros((len(laws), len(edges)))
+    richer[:, :-1] = np.maximum((1 - along) * masses - moved, 0)
+    richer[:, 1:] += np.maximum(along * masses + moved, 0)
+    return Tables(masses[:, masses.any(axis=0)], richer[:, richer.any(axis=0)])
+
+
+def _directions(masses: Floats, edge_scores: Floats) -> tuple[Floats, Floats, Floats]:
+    """Each bin's likelihood vector at its left end, on average and at its right end."""
+    middle = masses / np.maximum(masses.sum(axis=0), 1e-300)
+    at_edges = special.softmax(edge_scores.T, axis=0)  # NaN outside every support
+    left, right = (
+        np.where(np.isnan(end), middle, end) for end in (at_edges[:, :-1], at_edges[:, 1:])
+    )
+    return left, middle, right
+
+
+def _finite_sorted(points: Floats) -> Floats:
+    return np.unique(points[np.isfinite(points)])
