@@ -1,17 +1,35 @@
 """When to stop sampling and what to choose: optimal sequential decisions, with bounds that hold."""
 
 from rewardrate._errors import ConvergenceError, SizeError
+from rewardrate._evaluation.refine import evaluate
+from rewardrate._evaluation.result import Evaluation
+from rewardrate._likelihood import trial_log_likelihood
+from rewardrate._live import replay, start_trial
+from rewardrate._parallel import sweep
 from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._policies.conventional import FixedSamplePolicy, MSPRTPolicy, SumThresholdPolicy
 from rewardrate._policies.threshold import ThresholdPolicy
+from rewardrate._simulation import Trials, simulate
 from rewardrate._task import Task
 from rewardrate.belief import update_belief
 
 __all__ = [
     "CONTINUE",
     "ConvergenceError",
+    "Evaluation",
+    "FixedSamplePolicy",
+    "MSPRTPolicy",
     "Policy",
     "SizeError",
+    "SumThresholdPolicy",
     "Task",
     "ThresholdPolicy",
+    "Trials",
+    "evaluate",
+    "replay",
+    "simulate",
+    "start_trial",
+    "sweep",
+    "trial_log_likelihood",
     "update_belief",
 ]

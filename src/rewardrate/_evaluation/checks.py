@@ -1,0 +1,74 @@
+"""What must hold before a rule is run on a task, whether by computation, simulation or live."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rewardrate._arrays import Ints
+from rewardrate._observations import Hypotheses, Observations, as_observations
+from rewardrate._observations.base import kind_mismatch
+from rewardrate._observations.continuous import Continuous
+from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._task import Task
+
+
+def check_task(task: Task) -> None:
+    """Refuse anything but a task."""
+    if not isinstance(task, Task):
+        raise ValueError(f"task is a {type(task).__name__}; build one with rewardrate.Task")
+
+
+def check_policy(task: Task, policy: Policy) -> None:
+    """Refuse a rule that is not for this task."""
+    check_task(task)
+    if not isinstance(policy, Policy):
+        raise ValueError(
+            f"policy is a {type(policy).__name__}; give a rewardrate.Policy, such as "
+            "ThresholdPolicy(0.1, 0.9) or the .policy of a solution"
+        )
+    if policy.hypothesis_count not in (None, len(task.prior)):
+        raise ValueError(
+            f"policy is for {policy.hypothesis_count} hypotheses but the task has "
+            f"{len(task.prior)}; MSPRTPolicy serves any number"
+        )
+
+
+def check_choices(task: Task, decisions: Ints) -> None:
+    """Refuse a decision that is none of the task's choices."""
+    count = task.rewards.shape[1]
+    unknown = (decisions != CONTINUE) & ((decisions < 0) | (decisions >= count))
+    if unknown.any():
+        raise ValueError(
+            f"policy makes choice {decisions[unknown][0]} but the task's rewards have {count} "
+            "choices; pass rewards=task.rewards to the rule, or give the task more columns"
+        )
+
+
+def as_evidence(task: Task, evidence: Hypotheses | None) -> Observations:
+    """The distributions that generate the data under each hypothesis."""
+    model = task.observations
+    if evidence is None:
+        return model
+    source = as_observations(evidence, name="evidence", minimum=1)
+    if source.count != model.count:
+        raise ValueError(
+            f"evidence has {source.count} distributions; give one for each of the task's "
+            f"{model.count} hypotheses"
+        )
+    if _kind(source) != _kind(model):
+        raise kind_mismatch(model, source)
+    return source
+
+
+def impossible_observation() -> ValueError:
+    """The error for data that leave the observer with no belief."""
+    return ValueError(
+        "evidence gives an observation that is impossible under every hypothesis that the belief "
+        "allows; widen the supports of the task's hypotheses"
+    )
+
+
+def _kind(model: Observations) -> tuple[type, tuple[int, ...]]:
+    if isinstance(model, Continuous):
+        return Continuous, ()
+    return type(model), np.shape(getattr(model, "means", ()))[1:]

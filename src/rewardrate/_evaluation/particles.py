@@ -1,0 +1,126 @@
+"""Probability mass on a finite set of beliefs.
+
+Equal beliefs merge exactly, so a finite alphabet is followed without error, ties included, until
+its beliefs are too many. Then those in one small cell merge into their mean, which forgets a
+little: the error is of second order in the cell's width.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardrate._arrays import Bools, Floats, Ints, frozen
+from rewardrate._evaluation.checks import impossible_observation
+
+_QUANTUM = 2.0**-37
+_LOWEST = -1e7
+# A hypothesis this much less probable than the runner-up is no longer worth resolving.
+_FAINT = 0.1
+
+
+class Particles(NamedTuple):
+    """Beliefs, or the log-likelihoods of observations, with their chances."""
+
+    logs: Floats
+    """(m, N), with a largest entry of 0 in each column."""
+    masses: Floats
+    """(m, N): the chance of each when each hypothesis is true."""
+
+    @classmethod
+    def of(cls, logs: Floats, masses: Floats) -> Particles:
+        return cls(logs - logs.max(axis=0), masses)
+
+    @property
+    def size(self) -> int:
+        return int(self.logs.shape[1])
+
+    def where(self, chosen: Bools) -> Particles:
+        return Particles(*(part.compress(chosen, axis=1) for part in self))
+
+    def after(self, atoms: Particles, prior: Floats) -> Particles:
+        """Every belief updated by every observation."""
+        count = len(self.logs)
+        logs = (atoms.logs[:, :, None] + self.logs[:, None]).reshape(count, -1)
+        masses = (atoms.masses[:, :, None] * self.masses[:, None]).reshape(count, -1)
+        top = logs.max(axis=0)
+        if top.size and not top.min() > -np.inf:
+            possible = top > -np.inf
+            if (prior @ masses)[~possible].any():
+                raise impossible_observation()
+            # Only a hypothesis that the prior rules out gives these, and they teach nothing.
+            logs = np.where(possible, logs, np.tile(self.logs, atoms.size))
+            top[~possible] = 0
+        logs -= top
+        return Particles(logs, masses)
+
+    def merged(self) -> Particles:
+        """With equal beliefs made one."""
+        labels, firsts = _group(np.maximum(self.logs, _LOWEST) / _QUANTUM)
+        return Particles(self.logs.take(firsts, axis=1), _totals(labels, self.masses))
+
+    def heaviest(self, count: int) -> Bools:
+        """Which particles are among the `count` most probable."""
+        chosen = np.zeros(self.size, bool)
+        chosen[np.argsort(-self.masses.max(axis=0))[:count]] = True
+        return chosen
+
+    def joined(self, other: Particles) -> Particles:
+        return Particles(*(np.hstack(pair) for pair in zip(self, other, strict=True)))
+
+
+class Cells:
+    """Merges particles in cells, whose width follows the number of particles wanted."""
+
+    def __init__(self, prior: Floats, dimension: int) -> None:
+        # Weighting by the prior makes the mean belief the true posterior given the cell.
+        self._weights = prior + 1e-9
+        self._dimension = dimension
+        self._next_width = 1e-3
+        self._calls = 0
+        self.width = 0.0
+
+    def merge(self, particles: Particles, count: int) -> Particles:
+        """About `count` particles in place of these."""
+        beliefs = np.exp(particles.logs)
+        runner_up = np.maximum(beliefs.sum(axis=0) - 1, 1e-16)
+        places = np.log(beliefs + _FAINT * runner_up)
+        places = places[1:] - places[0]
+        # Cells that stayed put would move a boundary by up to half their width.
+        self._calls += 1
+        shift = self._calls * np.sqrt(np.arange(len(places)) + 1.7)[:, None] % 1
+        while True:
+            self.width = self._next_width
+            labels, firsts = _group(places / self.width + shift)
+            excess = len(firsts) / count
+            self._next_width = max(self.width * excess ** (0.8 / self._dimension), 1e-9)
+            if excess < 1.5:
+                break
+        beliefs *= (self._weights @ particles.masses + 1e-300) / beliefs.sum(axis=0)
+        return Particles.of(np.log(_totals(labels, beliefs)), _totals(labels, particles.masses))
+
+
+def _group(places: Floats) -> tuple[Ints, Ints]:
+    """A label for each column, shared by those that round alike, and one column for each label."""
+    whole = np.rint(places).astype(np.int64)
+    keys = (whole * _multipliers(len(whole))).sum(axis=0)
+    order = keys.argsort()
+    keys = keys[order]
+    new = np.ones(len(keys), bool)
+    new[1:] = keys[1:] != keys[:-1]
+    labels = np.empty(len(keys), np.intp)
+    labels[order] = new.cumsum() - 1
+    return labels, order[new]
+
+
+@functools.cache
+def _multipliers(count: int) -> NDArray[np.int64]:
+    """Arbitrary odd numbers, which hash a column to 64 bits by overflowing."""
+    return frozen(np.random.default_rng(0).integers(2**63, size=(count, 1)) | 1)
+
+
+def _totals(labels: Ints, rows: Floats) -> Floats:
+    return np.array([np.bincount(labels, row) for row in rows], float)

@@ -1,0 +1,166 @@
+"""`evaluate`: follow a rule at finer and finer resolutions, until two of them agree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from rewardrate._arrays import Floats, as_number, quiet
+from rewardrate._errors import ConvergenceError, SizeError
+from rewardrate._evaluation.checks import as_evidence, check_policy
+from rewardrate._evaluation.result import Evaluation, account
+from rewardrate._evaluation.stopping import MAX_WORK, OutOfWork, Stopping, follow
+from rewardrate._observations import Discrete, Hypotheses, Observations
+from rewardrate._policies.base import Policy
+from rewardrate._task import Task
+
+_AIM = 1e-6
+_ACCEPTABLE = 1e-2
+_ROUNDING = 1e-12
+_USUAL_WORK = 2e8
+_LEVELS = 9
+
+
+@quiet
+def evaluate(
+    task: Task, policy: Policy, *, evidence: Hypotheses | None = None, rtol: float | None = None
+) -> Evaluation:
+    """Compute what a rule does on a task, without sampling.
+
+    Parameters
+    ----------
+    task : Task
+    policy : Policy
+        Any rule, a subclass of your own included.
+    evidence : list of scipy distributions or (m, K) table, optional
+        What really generates the data under each hypothesis. Beliefs still follow the task.
+    rtol : float, optional
+        The largest `Evaluation.error` to accept. The default aims at 1e-6 within a few seconds'
+        worth of counted work, and accepts 1e-2 at worst.
+
+    Returns
+    -------
+    Evaluation
+
+    Raises
+    ------
+    ConvergenceError
+        If the rule does not stop, or the accuracy is out of reach.
+    SizeError
+        If the beliefs spread in more than 5 dimensions (`simulate` has no such limit), or the
+        joint distribution of choice and response time needs more than 2**24 entries.
+
+    Notes
+    -----
+    Small alphabets are followed exactly, ties on a threshold included. Two hypotheses of any
+    kind, or any number from a one-parameter exponential family, typically give an error of 1e-6
+    or less. Other continuous observations and large tables give 1e-3 to 1e-2.
+
+    Examples
+    --------
+    >>> import rewardrate as rr
+    >>> task = rr.Task([[0.75, 0.25], [0.25, 0.75]], non_decision_time=10)
+    >>> result = rr.evaluate(task, rr.ThresholdPolicy(0.1, 0.9))
+    >>> result.choice_probabilities
+    array([[0.9, 0.1],
+           [0.1, 0.9]])
+    >>> round(result.reward_rate, 6), result.mean_samples
+    (0.068182, array([3.2, 3.2]))
+    """
+    check_policy(task, policy)
+    source = as_evidence(task, evidence)
+    if rtol is not None and (rtol := as_number("rtol", rtol, positive=True)) < 10 * _ROUNDING:
+        raise ValueError(f"rtol is {rtol:g}, which rounding hides; ask for 1e-11 or more")
+    return refine(task, policy, source, rtol)[0]
+
+
+def refine(
+    task: Task, policy: Policy, source: Observations, rtol: float | None, horizon: int | None = None
+) -> tuple[Evaluation, Floats]:
+    """The evaluation, and the (steps, m, choices) stopping chances behind it."""
+    aim, acceptable = (_AIM, _ACCEPTABLE) if rtol is None else (rtol, rtol)
+    unlisted = float(source.tail.max()) if isinstance(source, Discrete) else 0.0
+    best: tuple[Evaluation, Floats] | None = None
+    coarse = None
+    for level in range(_LEVELS):
+        try:
+            fine = follow(task, policy, source, level, tolerance=aim / 1000, horizon=horizon)
+        except (OutOfWork, SizeError):
+            if best is None:
+                raise
+            break
+        best = _combine(task, policy, coarse, fine, _ROUNDING + unlisted)
+        error = best[0].error
+        expected_work = fine.work * (fine.work / coarse.work if coarse else 2)
+        limit = _USUAL_WORK if error <= acceptable else MAX_WORK
+        if error <= aim or not fine.blurred or (coarse and expected_work > limit):
+            break
+        coarse = fine
+    assert best is not None
+    if best[0].error > acceptable:
+        raise ConvergenceError(
+            f"evaluate reached an error of {best[0].error:.1g}, not {acceptable:g}, within its "
+            "limit on work; pass a larger rtol, or use simulate",
+            best[0],
+        )
+    return best
+
+
+def _combine(
+    task: Task, policy: Policy, coarse: Stopping | None, fine: Stopping, floor: float
+) -> tuple[Evaluation, Floats]:
+    """The best estimate from two resolutions, with its error."""
+    stops, never = fine.stops, fine.never
+    result = account(task, policy, stops, never)
+    # A trial that was not followed exactly may, at worst, have gone another way for as long again.
+    error = min(fine.blurred * (1 + len(stops) / max(result.mean_samples.max(), 1)), 1.0)
+    rate_error = _rate_error(result, error, error * result.mean_durations)
+    if coarse is not None and coarse.blur > fine.blur:
+        other = account(task, policy, coarse.stops, coarse.never)
+        # Richardson's extrapolation; the error stated is at least twice that of the step it takes.
+        share = fine.blur / (coarse.blur - fine.blur)
+        safety = max(2 * share, 1)
+        if (gap := safety * _distance(result, other)) < error:
+            chances = np.abs(result.choice_probabilities - other.choice_probabilities)
+            durations = np.abs(result.mean_durations - other.mean_durations)
+            error, rate_error = gap, safety * _rate_error(result, chances, durations)
+            stops = _extrapolate(stops, coarse.stops, share)
+            result = account(task, policy, stops, never)
+    floor += fine.truncation
+    rate_error += _rate_error(result, floor, floor * result.mean_durations)
+    return replace(result, error=error + floor, reward_rate_error=rate_error), stops
+
+
+def _extrapolate(fine: Floats, coarse: Floats, share: float) -> Floats:
+    stops = np.maximum(fine + share * _difference(fine, coarse, axis=0)[: len(fine)], 0)
+    # Clipping at zero must not create mass.
+    scale = np.nan_to_num(fine.sum(axis=(0, 2)) / stops.sum(axis=(0, 2)))
+    return np.asarray(stops * scale[:, None])
+
+
+def _difference(first: Floats, second: Floats, axis: int) -> Floats:
+    """``first - second``, with the shorter padded by zeros."""
+    first, second = first.swapaxes(0, axis), second.swapaxes(0, axis)
+    difference = np.zeros((max(len(first), len(second)), *first.shape[1:]))
+    difference[: len(first)] = first
+    difference[: len(second)] -= second
+    return difference.swapaxes(0, axis)
+
+
+def _distance(first: Evaluation, second: Evaluation) -> float:
+    joint = _difference(first.response_probabilities, second.response_probabilities, axis=2)
+    samples = (first.mean_samples - second.mean_samples) / np.maximum(first.mean_samples, 1)
+    durations = np.nan_to_num(second.mean_durations / first.mean_durations - 1)
+    misses = first.miss_probabilities - second.miss_probabilities
+    parts = joint.cumsum(axis=2), samples, durations, misses
+    return float(max(np.abs(part).max() for part in parts))
+
+
+def _rate_error(result: Evaluation, chances: Floats | float, durations: Floats) -> float:
+    """What these errors in the choice probabilities and the durations can do to the rate."""
+    if not result.mean_duration:
+        return 0.0
+    rewards = (chances * np.abs(result.task.rewards)).sum(axis=1)
+    total = result.task.prior @ (rewards + abs(result.reward_rate) * durations)
+    return float(total / result.mean_duration)

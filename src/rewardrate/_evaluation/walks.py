@@ -1,0 +1,239 @@
+"""The two ways to carry the running trials from one step to the next.
+
+Work is counted in units that take roughly ten nanoseconds.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+
+from rewardrate._arrays import Floats
+from rewardrate._errors import SizeError
+from rewardrate._evaluation.checks import check_choices
+from rewardrate._evaluation.lattice import Cutter, Kernel, Masses, split_masses
+from rewardrate._evaluation.line import Line, RegionFinder
+from rewardrate._evaluation.particles import Cells, Particles
+from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._task import Task
+
+MAX_DIMENSION = 5
+"""Cells in more dimensions than this are too wide to be of use."""
+
+_NEGLIGIBLE = 1e-18
+_FEWEST = 400
+_STEP_WORK = 4000
+_DECISION_WORK = 50
+
+
+class Walk(ABC):
+    """The trials in which a rule has not stopped, as if there were no deadline."""
+
+    tolerance = 1e-11
+    """The running mass past which it is not worth following."""
+
+    def __init__(self, task: Task, policy: Policy) -> None:
+        self.task, self.policy = task, policy
+        self.particles = Particles.of(np.log(task.prior)[:, None], np.ones((len(task.prior), 1)))
+        self.work = 0.0
+        self.blurred = 0.0
+        """The chance that a trial was not followed exactly."""
+        self.blur = 0.0
+        """Proportional to the leading term of the error, from one resolution to another."""
+
+    @abstractmethod
+    def advance(self, step: int) -> Floats:
+        """Take observation number `step`, unless that is 0; return the (m, choices) stops."""
+
+    def running(self) -> Floats:
+        """The mass left under each hypothesis."""
+        return np.asarray(self.particles.masses.sum(axis=1))
+
+    @property
+    def finished(self) -> bool:
+        return not self.particles.size
+
+    def _observe(self, atoms: Particles) -> None:
+        self.particles = self.particles.after(atoms, self.task.prior)
+        self.work += _STEP_WORK + 4 * self.particles.logs.size
+
+    def _decide(self, step: int) -> Floats:
+        particles = self.particles
+        if not particles.size:
+            return np.zeros(self.task.rewards.shape)
+        decisions = self.policy.decide_log(particles.logs.T.copy(), step)
+        check_choices(self.task, decisions)
+        self.work += _STEP_WORK + _DECISION_WORK * particles.size
+        matters = particles.masses.max(axis=0) > _NEGLIGIBLE
+        self.particles = particles.where((decisions == CONTINUE) & matters)
+        choices = np.arange(self.task.rewards.shape[1])
+        return np.asarray(particles.masses @ (decisions[:, None] == choices))
+
+
+class LineWalk(Walk):
+    """Beliefs on a line: exact particles while they are few and heavy, and a lattice for the rest.
+
+    Parameters
+    ----------
+    spacing, order
+        The lattice's, and that of its cuts.
+    atoms
+        The observations that are followed exactly.
+    diffuse
+        The moves of the other observations, if there are any.
+    capacity
+        The most particles to keep.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        policy: Policy,
+        line: Line,
+        spacing: float,
+        order: int,
+        atoms: Particles,
+        diffuse: Masses | None,
+        capacity: int,
+    ) -> None:
+        super().__init__(task, policy)
+        self.blur = spacing**order
+        self._line, self._spacing, self._atoms, self._capacity = line, spacing, atoms, capacity
+        self._regions = RegionFinder(policy, line)
+        self._cutter = Cutter(spacing, order, task.rewards.shape[1])
+        self._diffuse = diffuse and Kernel(diffuse)
+        self._kernel = None if atoms.size else self._diffuse
+        self._lattice: Masses | None = None
+
+    def running(self) -> Floats:
+        return super().running() + (self._lattice.values.sum(axis=1) if self._lattice else 0)
+
+    @property
+    def finished(self) -> bool:
+        return super().finished and self._lattice is None
+
+    def advance(self, step: int) -> Floats:
+        if step == 0:
+            return self._decide(step)
+        sources = []
+        if self.particles.size > self._capacity or (self.particles.size and self._lattice):
+            self._spill(step - 1)
+        if self._lattice:
+            sources.append((self._whole_kernel(), self._lattice))
+        if self._diffuse and self.particles.size:
+            sources.append((self._diffuse, self._on_lattice(self.particles, step - 1)))
+            self.blurred = 1.0
+        stops = self._move_and_cut(sources, step) if sources else np.zeros(self.task.rewards.shape)
+        if self.particles.size:
+            self._observe(self._atoms)
+            self.particles = self.particles.merged()
+            stops += self._decide(step)
+        return stops
+
+    def _spill(self, step: int) -> None:
+        """Move the particles that are too many, or too light to matter, to the lattice."""
+        kept = self.particles.heaviest(self._capacity)
+        kept &= self.particles.masses.max(axis=0) > 0.01 / self._capacity / self._atoms.size
+        if not kept.all():
+            spilled = self._on_lattice(self.particles.where(~kept), step)
+            self.particles = self.particles.where(kept)
+            self.blurred += spilled.values.sum(axis=1).max()
+            self._lattice = spilled.plus(self._lattice) if self._lattice else spilled
+
+    def _on_lattice(self, particles: Particles, step: int, start: Floats | float = 0.0) -> Masses:
+        sums = self._line.sums(particles.logs.T + start, step)
+        return split_masses(sums / self._spacing, particles.masses)
+
+    def _whole_kernel(self) -> Kernel:
+        if self._kernel is None:
+            moves = self._on_lattice(self._atoms, 1, self._line.log_prior)
+            self._kernel = Kernel(moves.plus(self._diffuse.moves) if self._diffuse else moves)
+        return self._kernel
+
+    def _move_and_cut(self, sources: list[tuple[Kernel, Masses]], step: int) -> Floats:
+        first = min(masses.first for _, masses in sources)
+        last = max(masses.last for _, masses in sources)
+        spacing, asked = self._spacing, self._regions.decisions_asked
+        jump = sources[0][0].reach * spacing
+        regions = self._regions.at(step, first * spacing - 6, last * spacing + 6, jump)
+        if step == 1 or self._regions.decisions_asked > asked:
+            check_choices(self.task, regions.decisions)
+            self.work += 6 * _STEP_WORK + _DECISION_WORK * (self._regions.decisions_asked - asked)
+        reach = self._cutter.reach(regions, first, last)
+        moved, *others = [kernel.apply(masses, reach) for kernel, masses in sources]
+        for other in others:
+            moved = moved.plus(other)
+        self.work += _STEP_WORK + 2 * len(sources) * moved.values.size
+        stops, self._lattice = self._cutter.cut(moved, regions, step)
+        return stops
+
+
+class CloudWalk(Walk):
+    """Beliefs in several dimensions, as particles.
+
+    Parameters
+    ----------
+    atoms
+        The observations of a finite alphabet, or else their quadrature of about a given size.
+    dimension
+        That of the set of beliefs at any one step.
+    pairs
+        The most updates, of one particle by one atom, in a step.
+    """
+
+    tolerance = 1e-9
+
+    def __init__(
+        self,
+        task: Task,
+        policy: Policy,
+        atoms: Particles | Callable[[int], Particles],
+        dimension: int,
+        pairs: int,
+    ) -> None:
+        super().__init__(task, policy)
+        self._atoms, self._dimension, self._pairs = atoms, dimension, pairs
+        self._cells = Cells(task.prior, dimension)
+
+    def advance(self, step: int) -> Floats:
+        if step == 0:
+            return self._decide(step)
+        # The fewer trials are left, the less their detail matters.
+        mass = float(self.running().max())
+        if isinstance(self._atoms, Particles):
+            self._observe(self._atoms)
+            self.particles = self.particles.merged()
+            stops = self._decide(step)
+            capacity = self._pairs / self._atoms.size * min(mass / 1e-4, 1) ** 0.5
+            if self.particles.size > (count := max(int(capacity), _FEWEST)):
+                kept = self.particles.heaviest(count // 2)
+                merged = self._coarsened(self.particles.where(~kept), count // 2)
+                self.particles = self.particles.where(kept).joined(merged)
+            return stops
+        # Sums of one evenly spaced quadrature stay on its coarse grid, so the steps take turns.
+        usual = self._pairs**0.3 * 1.5
+        size = usual * 1.17 ** (step % 5) if step > 1 else min(self._pairs / 4, 2**14)
+        self._observe(self._atoms(int(size)))
+        # Deciding costs more than merging, and a quadrature has no ties to keep.
+        count = max(int(self._pairs / usual * mass**0.4), _FEWEST)
+        self.particles = self._coarsened(self.particles, count)
+        self.blurred = 1.0
+        return self._decide(step)
+
+    def _coarsened(self, particles: Particles, count: int) -> Particles:
+        if particles.size <= count:
+            return particles
+        mass = float(particles.masses.sum(axis=1).max())
+        if self._dimension > MAX_DIMENSION and mass > 1e-6:
+            raise SizeError(
+                f"the task's beliefs spread in {self._dimension} dimensions, and can be followed "
+                f"in at most {MAX_DIMENSION}; use simulate"
+            )
+        merged = self._cells.merge(particles, count)
+        self.work += _STEP_WORK + 2 * particles.logs.size
+        self.blurred = min(self.blurred + mass, 1.0)
+        self.blur += mass * self._cells.width**2
+        self.tolerance = max(self.tolerance, 1e-6 * self.blurred)
+        return merged
