@@ -11,6 +11,7 @@ from rewardrate._policies.conventional import FixedSamplePolicy, MSPRTPolicy, Su
 from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._simulation import Trials, simulate
 from rewardrate._task import Task
+from rewardrate._tuning import tune_policy
 from rewardrate.belief import update_belief
 
 __all__ = [
@@ -31,5 +32,6 @@ __all__ = [
     "start_trial",
     "sweep",
     "trial_log_likelihood",
+    "tune_policy",
     "update_belief",
 ]

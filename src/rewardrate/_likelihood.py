@@ -117,7 +117,7 @@ def trial_log_likelihood(
     if has_normal_sum(task, source):
         stops = follow(task, policy, source, 0, horizon=horizon).stops
     else:
-        stops = refine(task, policy, source, None, horizon)[1]
+        stops = refine(task, policy, source, None, horizon).stops
     stops = (1 - lapse_rate) * (weights @ stops)
 
     padded = np.pad(stops, [(1, 1), (0, 0), (0, 0)])

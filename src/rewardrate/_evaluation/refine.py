@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -72,64 +73,70 @@ def evaluate(
     source = as_evidence(task, evidence)
     if rtol is not None and (rtol := as_number("rtol", rtol, positive=True)) < 10 * _ROUNDING:
         raise ValueError(f"rtol is {rtol:g}, which rounding hides; ask for 1e-11 or more")
-    return refine(task, policy, source, rtol)[0]
+    return refine(task, policy, source, rtol).result
+
+
+class Estimate(NamedTuple):
+    """An evaluation, and the (steps, m, choices) stopping chances behind it."""
+
+    result: Evaluation
+    stops: Floats
 
 
 def refine(
     task: Task, policy: Policy, source: Observations, rtol: float | None, horizon: int | None = None
-) -> tuple[Evaluation, Floats]:
-    """The evaluation, and the (steps, m, choices) stopping chances behind it."""
+) -> Estimate:
+    """Raise the resolution until the error is small enough, or the work too much."""
     aim, acceptable = (_AIM, _ACCEPTABLE) if rtol is None else (rtol, rtol)
-    unlisted = float(source.tail.max()) if isinstance(source, Discrete) else 0.0
-    best: tuple[Evaluation, Floats] | None = None
-    coarse = None
-    for level in range(_LEVELS):
+    floor = _ROUNDING + (float(source.tail.max()) if isinstance(source, Discrete) else 0.0)
+    fine = follow(task, policy, source, 0, tolerance=aim / 1000, horizon=horizon)
+    best, growth = _combine(task, policy, fine, None, None, floor), 0.0
+    for level in range(1, _LEVELS):
+        error = best.result.error
+        limit = _USUAL_WORK if error <= acceptable else MAX_WORK
+        if error <= aim or not fine.blurred or growth * fine.work > limit:
+            break
+        coarse = fine
         try:
             fine = follow(task, policy, source, level, tolerance=aim / 1000, horizon=horizon)
         except (OutOfWork, SizeError):
-            if best is None:
-                raise
             break
-        best = _combine(task, policy, coarse, fine, _ROUNDING + unlisted)
-        error = best[0].error
-        expected_work = fine.work * (fine.work / coarse.work if coarse else 2)
-        limit = _USUAL_WORK if error <= acceptable else MAX_WORK
-        if error <= aim or not fine.blurred or (coarse and expected_work > limit):
-            break
-        coarse = fine
-    assert best is not None
-    if best[0].error > acceptable:
+        best = _combine(task, policy, fine, coarse, best.result if level > 1 else None, floor)
+        growth = max(fine.work / coarse.work, 1.5)
+    if best.result.error > acceptable:
         raise ConvergenceError(
-            f"evaluate reached an error of {best[0].error:.1g}, not {acceptable:g}, within its "
+            f"evaluate reached an error of {best.result.error:.1g}, not {acceptable:g}, within its "
             "limit on work; pass a larger rtol, or use simulate",
-            best[0],
+            best.result,
         )
     return best
 
 
 def _combine(
-    task: Task, policy: Policy, coarse: Stopping | None, fine: Stopping, floor: float
-) -> tuple[Evaluation, Floats]:
-    """The best estimate from two resolutions, with its error."""
-    stops, never = fine.stops, fine.never
-    result = account(task, policy, stops, never)
+    task: Task,
+    policy: Policy,
+    fine: Stopping,
+    coarse: Stopping | None,
+    extrapolated: Evaluation | None,
+    floor: float,
+) -> Estimate:
+    """Richardson's extrapolation from two resolutions; `extrapolated` is that of the two before."""
+    stops = fine.stops
+    result = account(task, policy, stops, fine.never)
     # A trial that was not followed exactly may, at worst, have gone another way for as long again.
-    error = min(fine.blurred * (1 + len(stops) / max(result.mean_samples.max(), 1)), 1.0)
-    rate_error = _rate_error(result, error, error * result.mean_durations)
+    inexact = min(fine.blurred * (1 + len(stops) / max(result.mean_samples.max(), 1)), 1.0)
+    errors = _uniform_errors(result, inexact)
     if coarse is not None and coarse.blur > fine.blur:
-        other = account(task, policy, coarse.stops, coarse.never)
-        # Richardson's extrapolation; the error stated is at least twice that of the step it takes.
         share = fine.blur / (coarse.blur - fine.blur)
-        safety = max(2 * share, 1)
-        if (gap := safety * _distance(result, other)) < error:
-            chances = np.abs(result.choice_probabilities - other.choice_probabilities)
-            durations = np.abs(result.mean_durations - other.mean_durations)
-            error, rate_error = gap, safety * _rate_error(result, chances, durations)
-            stops = _extrapolate(stops, coarse.stops, share)
-            result = account(task, policy, stops, never)
-    floor += fine.truncation
-    rate_error += _rate_error(result, floor, floor * result.mean_durations)
-    return replace(result, error=error + floor, reward_rate_error=rate_error), stops
+        gaps = _gaps(result, account(task, policy, coarse.stops, coarse.never)) * max(2 * share, 1)
+        if gaps[0] < inexact:
+            stops, errors = _extrapolate(stops, coarse.stops, share), gaps
+            result = account(task, policy, stops, fine.never)
+            if extrapolated is not None:
+                # Two extrapolations can agree by luck, so they earn only so much trust.
+                errors = _gaps(result, extrapolated).clip(gaps / 3, gaps)
+    error, rate_error = (errors + _uniform_errors(result, floor + fine.truncation)).tolist()
+    return Estimate(replace(result, error=error, reward_rate_error=rate_error), stops)
 
 
 def _extrapolate(fine: Floats, coarse: Floats, share: float) -> Floats:
@@ -148,13 +155,20 @@ def _difference(first: Floats, second: Floats, axis: int) -> Floats:
     return difference.swapaxes(0, axis)
 
 
-def _distance(first: Evaluation, second: Evaluation) -> float:
+def _gaps(first: Evaluation, second: Evaluation) -> Floats:
+    """How far apart two evaluations are, as an `error` and a `reward_rate_error`."""
     joint = _difference(first.response_probabilities, second.response_probabilities, axis=2)
     samples = (first.mean_samples - second.mean_samples) / np.maximum(first.mean_samples, 1)
-    durations = np.nan_to_num(second.mean_durations / first.mean_durations - 1)
+    durations = np.abs(first.mean_durations - second.mean_durations)
     misses = first.miss_probabilities - second.miss_probabilities
-    parts = joint.cumsum(axis=2), samples, durations, misses
-    return float(max(np.abs(part).max() for part in parts))
+    parts = joint.cumsum(axis=2), samples, np.nan_to_num(durations / first.mean_durations), misses
+    error = max(np.abs(part).max() for part in parts)
+    return np.array([error, _rate_error(first, np.abs(joint.sum(axis=2)), durations)])
+
+
+def _uniform_errors(result: Evaluation, error: float) -> Floats:
+    """`error`, and the `reward_rate_error` that it allows."""
+    return np.array([error, _rate_error(result, error, error * result.mean_durations)])
 
 
 def _rate_error(result: Evaluation, chances: Floats | float, durations: Floats) -> float:
