@@ -10,6 +10,8 @@ from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._policies.conventional import FixedSamplePolicy, MSPRTPolicy, SumThresholdPolicy
 from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._simulation import Trials, simulate
+from rewardrate._solvers.rate import maximize_reward_rate
+from rewardrate._solvers.risk import minimize_bayes_risk
 from rewardrate._task import Task
 from rewardrate._tuning import tune_policy
 from rewardrate.belief import update_belief
@@ -27,6 +29,8 @@ __all__ = [
     "ThresholdPolicy",
     "Trials",
     "evaluate",
+    "maximize_reward_rate",
+    "minimize_bayes_risk",
     "replay",
     "simulate",
     "start_trial",

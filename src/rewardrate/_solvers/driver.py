@@ -1,0 +1,119 @@
+"""Climb the ladder of discretisations until the bounds are tight. All failure is decided here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from rewardrate._arrays import as_count, as_number
+from rewardrate._errors import ConvergenceError
+from rewardrate._stopping.grids import SimplexLevel
+from rewardrate._stopping.ladder import first_level
+from rewardrate._stopping.level import Level, Solution
+from rewardrate._stopping.problem import Problem
+from rewardrate._task import Task
+
+DEFAULT_RTOL = 1e-6
+WORST_DEFAULT = 1e-2
+ROUNDING = 5e-14
+"""What the bounds allow for floating point, relative to the payoffs."""
+_FINEST_RTOL = 1e-12
+_EXTRA_EFFORT = 3.0
+_MAX_LEVELS = 30
+
+_Result = TypeVar("_Result")
+
+
+class Answer(NamedTuple):
+    """What is known of the risk or the rate after one level."""
+
+    level: Level
+    solution: Solution
+    low: float
+    high: float
+    estimate: float
+    floor: float
+    """Below this size, tolerances are absolute."""
+    unit: float
+    """The change in the stopping problem's gain that moves the answer by 1."""
+
+    @property
+    def width(self) -> float:
+        """Of the bounds, relative to the smallest size that they allow."""
+        return (self.high - self.low) / max(self.low, -self.high, self.floor)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The numerical settings of a solve, checked."""
+
+    rtol: float | None
+    resolution: int | None
+
+    @classmethod
+    def of(cls, rtol: Any, resolution: Any) -> Settings:
+        if rtol is not None and resolution is not None:
+            raise ValueError("rtol and resolution both set the accuracy; give only one")
+        if rtol is not None and not _FINEST_RTOL <= (rtol := as_number("rtol", rtol)) < 1:
+            raise ValueError(
+                f"rtol is {rtol:g}; give a relative width below 1, and no less than "
+                f"{_FINEST_RTOL:g}, past which floating point cannot go"
+            )
+        return cls(
+            rtol, None if resolution is None else as_count("resolution", resolution, minimum=1)
+        )
+
+    @property
+    def target(self) -> float:
+        return self.rtol or DEFAULT_RTOL
+
+    def first_level(self, problem: Problem, cost: float, size: float) -> Level:
+        """`size` is about that of the answer, in units of the stopping problem's gain."""
+        if self.resolution:
+            return SimplexLevel.plain(problem, self.resolution)
+        return first_level(problem, cost, self.target * size)
+
+
+def check_task(task: Any) -> None:
+    if not isinstance(task, Task):
+        raise ValueError(f"task is a {type(task).__name__}; build one with rewardrate.Task(...)")
+
+
+def climb(
+    level: Level,
+    settings: Settings,
+    settle: Callable[[Level, Answer | None], Answer],
+    finish: Callable[[Answer], _Result],
+) -> _Result:
+    """`settle` gives the answer on one level, from the last one; `finish` makes it a result."""
+    target, effort = settings.target, 1.0
+    best = answer = settle(level, None)
+    if settings.resolution:
+        return finish(answer)
+    for _ in range(_MAX_LEVELS):
+        goal = target * max(abs(answer.estimate), answer.floor) * answer.unit
+        if answer.width <= target and answer.solution.rule_gap <= 3 * goal:
+            break
+        finer = answer.level.refine(answer.solution, 0.9 * goal, effort)
+        if not finer and settings.rtol and target < best.width < 20 * target:
+            effort = _EXTRA_EFFORT
+            finer = answer.level.refine(answer.solution, 0.9 * goal, effort)
+        if not finer:
+            break
+        answer = settle(finer, answer)
+        if answer.width <= max(best.width, target):
+            best = answer
+    if best.width > (settings.rtol or WORST_DEFAULT):
+        asked = (
+            f"rtol is {settings.rtol:g}"
+            if settings.rtol
+            else f"{WORST_DEFAULT:g} is the most allowed"
+        )
+        raise ConvergenceError(
+            f"the bounds are {best.width:.1e} wide at the limit of work "
+            f"({best.level.description}), and {asked}. Pass a larger rtol, or use fewer "
+            "hypotheses, symbols or steps; this error's .best holds the result so far",
+            finish(best),
+        )
+    return finish(best)

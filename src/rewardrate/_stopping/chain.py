@@ -1,0 +1,98 @@
+"""How one observation moves a belief among the nodes of a grid.
+
+The posterior falls between nodes, and is shared among the corners around it. Weighting the corners
+so that they average to the posterior tells the observer more than the observation did: an upper
+bound. Picking one corner at random, whatever the truth, is something that a real observer can do,
+and following it under each hypothesis gives a lower bound.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rewardrate._arrays import Floats
+from rewardrate._observations import Tables
+from rewardrate.simplex import Grid
+
+_CHUNK = 2**14  # posteriors located at a time, to stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(ABC):
+    """The two Markov chains on a grid's nodes that bracket the true one."""
+
+    grid: Grid
+    tables: Tables
+
+    @abstractmethod
+    def expect(self, values: Floats) -> Floats:
+        """(N,): no less than the mean after one observation of a convex function."""
+
+    @abstractmethod
+    def follow(self, values: Floats) -> Floats:
+        """(2, m, N): the mean after one observation under each hypothesis, for a real observer."""
+
+    def precondition(self, residual: Floats, survival: float) -> Floats:
+        """Roughly invert ``1 - survival * expect``, or the same of `follow`."""
+        return residual
+
+
+class SparseChain(Chain):
+    """Any grid, with its moves listed in sparse matrices."""
+
+    def expect(self, values: Floats) -> Floats:
+        return np.asarray(self._expectation @ values)
+
+    def follow(self, values: Floats) -> Floats:
+        size = values.shape[-1]
+        after = self._choices @ np.ascontiguousarray(values.reshape(-1, size).T)
+        return np.asarray((self._weighting @ after.reshape(size, -1).T).reshape(values.shape))
+
+    @cached_property
+    def _expectation(self) -> Any:
+        corners, weights = self._richer_moves
+        return self._matrix(corners, weights, self.grid.nodes.shape[1])
+
+    @cached_property
+    def _choices(self) -> Any:
+        """A row for each node and symbol: the chances of going on to each node."""
+        same = self.tables.poorer is self.tables.richer
+        corners, weights = self._richer_moves if same else self._moves(self.tables.poorer)
+        totals = weights @ np.ones(weights.shape[1])
+        return self._matrix(corners, weights / totals[:, None], len(weights))
+
+    @cached_property
+    def _weighting(self) -> Floats:
+        """Sums over symbols, weighted by each hypothesis, as one dense product."""
+        table = np.tile(self.tables.poorer, (2, 1))
+        return np.asarray((table[:, :, None] * np.eye(len(table))[:, None]).reshape(len(table), -1))
+
+    @cached_property
+    def _richer_moves(self) -> tuple[Any, Floats]:
+        return self._moves(self.tables.richer)
+
+    def _moves(self, table: Floats) -> tuple[Any, Floats]:
+        """Corners and weights, with a row for each node and symbol."""
+        count, symbols = table.shape
+        # A symbol that a node deems impossible must still lead somewhere.
+        nodes, table = self.grid.nodes + 1e-100, table + 1e-200
+        corners = np.empty((nodes.shape[1] * symbols, count), np.int32)
+        weights = np.empty(corners.shape)
+        stride = max(_CHUNK // symbols, 1)
+        for first in range(0, nodes.shape[1], stride):
+            joint = nodes[:, first : first + stride, None] * table[:, None]
+            rows = slice(first * symbols, (first + stride) * symbols)
+            corners.T[:, rows], weights.T[:, rows] = self.grid.locate(joint.reshape(count, -1))
+        return corners, weights
+
+    def _matrix(self, corners: Any, weights: Floats, rows: int) -> Any:
+        from scipy import sparse
+
+        starts = np.arange(0, weights.size + 1, weights.size // rows, dtype=np.int32)
+        shape = rows, self.grid.nodes.shape[1]
+        return sparse.csr_array((weights.ravel(), corners.ravel(), starts), shape=shape)

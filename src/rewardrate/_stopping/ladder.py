@@ -1,0 +1,72 @@
+"""Which discretisation suits which problem."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rewardrate._observations import Normal
+from rewardrate._policies.base import Policy
+from rewardrate._stopping.grids import GridLevel, GridSolution, LatticeLevel, SimplexLevel
+from rewardrate._stopping.level import Level, Solution
+from rewardrate._stopping.problem import Problem
+from rewardrate._stopping.reachable import ReachableLevel
+from rewardrate._stopping.running_sum import RunningSumLevel
+
+
+def first_level(problem: Problem, cost: float, goal: float) -> Level:
+    """The foot of the ladder, for about this cost, and bounds that should end `goal` apart."""
+    if _suits_running_sum(problem):
+        if problem.stationary:
+            horizon = int(np.clip(0.25 * problem.scale(cost) / problem.step_cost(cost), 8, 64))
+            return RunningSumLevel(problem, horizon, 1e-4, _rule_on_grid)
+        error = float(np.clip(goal / problem.scale(cost) / 16, 1e-12, 1e-4))
+        return RunningSumLevel(problem, len(problem.survival), error, _rule_on_grid)
+    if len(problem.prior) == 2:
+        return LatticeLevel.first(problem, cost)
+    level = SimplexLevel.first(problem, cost)
+    return _BeforeReachable(problem, level.grid, level.symbols) if problem.model.exact else level
+
+
+def solve_on_grid(problem: Problem, cost: float, goal: float, effort: float) -> GridSolution:
+    """Bounds at every belief, typically `goal` apart if `effort` allows it."""
+    level: GridLevel | None = (LatticeLevel if len(problem.prior) == 2 else SimplexLevel).first(
+        problem, cost
+    )
+    solution = None
+    while level:
+        solution = level.solve(cost, goal / 20, solution)
+        gap = max(solution.typical_gap, solution.upper - solution.lower)
+        level = level.finer(solution, gap / goal, effort) if gap > goal else None
+    assert solution
+    return solution
+
+
+@dataclass(frozen=True, eq=False)
+class _BeforeReachable(SimplexLevel):
+    def refine(self, solution: Solution, goal: float, effort: float) -> Level:
+        assert isinstance(solution, GridSolution)
+        gap = solution.upper - solution.lower
+        return ReachableLevel.on(self, solution, max(goal / 300, gap / 3e4), effort)
+
+
+def _suits_running_sum(problem: Problem) -> bool:
+    model, rewards = problem.model, problem.rewards
+    if not isinstance(model, Normal):
+        return False
+    if model.count > 2:
+        return True
+    # The lattice is faster without a deadline, and takes the pairs that have no plain thresholds.
+    own = rewards.shape == (2, 2) and (rewards.diagonal() > rewards[:, ::-1].diagonal()).all()
+    plain = own and (rewards.diagonal() >= 0).all() and not problem.delays.diagonal().any()
+    return bool(
+        plain
+        and not problem.stationary
+        and problem.prior.min() > 1e-6
+        and 0.01 < np.ptp(model.means) < 6
+    )
+
+
+def _rule_on_grid(problem: Problem, cost: float) -> Policy:
+    return solve_on_grid(problem, cost, 1e-4 * problem.scale(cost), 0.25).regions(cost)

@@ -1,0 +1,150 @@
+"""The one stopping problem behind every task.
+
+Given that an answer after n observations would still register, and with time costing c, the gain is
+
+    G_n(z) = max( max_i z·(R - c D)_i ,  -c τ_n Σz + s_n Σ_x G_{n+1}(z f(x)) ),
+
+where z is an unnormalised belief, R the rewards, D the delays after each choice, τ_n the time that
+one more observation adds, and s_n the chance that the answer after it registers too. G is convex
+in z and in c. A whole trial gains ``registered * G_0(prior) - c * fixed_time``.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rewardrate._arrays import Floats, Ints
+from rewardrate._observations import Normal, Observations
+from rewardrate._task import Task
+
+MAX_HORIZON = 50_000
+"""The most steps that are solved one by one. What lies beyond them goes into the bounds."""
+_ALWAYS_SOLVED = 6_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A task, reduced to what the recursion needs."""
+
+    observations: Observations
+    prior: Floats
+    rewards: Floats
+    delays: Floats
+    registered: float
+    fixed_time: float
+    survival: Floats
+    """s_n; one entry if `stationary`."""
+    step_time: Floats
+    """τ_n; one entry if `stationary`."""
+    stationary: bool
+    can_wait: bool
+    """Whether there is a deadline, so that never answering is an option."""
+
+    @classmethod
+    def of(cls, task: Task, rewards: Floats) -> Problem:
+        stationary = task.deadline.memoryless
+        registered, added_time = task.schedule(1 if stationary else _horizon(task))
+        return cls(
+            task.observations,
+            task.prior,
+            rewards,
+            task.error_delay if task.error_delay.any() else np.zeros_like(rewards),
+            float(registered[0]),
+            float(added_time[0] + task.intertrial_time),
+            registered[1:] / registered[:-1],
+            added_time[1:] / registered[:-1],
+            stationary,
+            task.has_deadline,
+        )
+
+    @cached_property
+    def model(self) -> Observations:
+        """The observations, at their simplest."""
+        return self.observations.sufficient
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """(2, m, choices): the reward and the time that follow each answer."""
+        return np.array([self.rewards, self.delays])
+
+    @cached_property
+    def overlaps(self) -> Floats:
+        return _overlaps(self.model)
+
+    @property
+    def time_left(self) -> float:
+        """The time that never answering adds."""
+        if self.stationary:
+            return float(self.step_time[0] / (1 - self.survival[0]))
+        return float(self.step_time @ np.append(1, self.survival[:-1].cumprod()))
+
+    def payoffs(self, cost: float) -> Floats:
+        return self.rewards - cost * self.delays
+
+    def scale(self, cost: float) -> float:
+        """The size of the payoffs."""
+        return float(np.abs(self.payoffs(cost)).max()) or 1.0
+
+    def step(self, index: int) -> tuple[float, float]:
+        """s_n and τ_n."""
+        index = 0 if self.stationary else index
+        return float(self.survival[index]), float(self.step_time[index])
+
+    def step_cost(self, cost: float) -> float:
+        """About what the first observations cost, in time and in the risk of a miss."""
+        survival, time = self.survival[:32].mean(), self.step_time[:32].mean()
+        return float(cost * time + (1 - survival) * self.scale(cost))
+
+    def stop(self, points: Floats, cost: float) -> Floats:
+        """The gain from answering now, at the columns of `points`."""
+        return np.asarray((self.payoffs(cost).T @ points).max(axis=0))
+
+    def answer(self, points: Floats, cost: float) -> Floats:
+        """(2, n): the reward and the time from answering now."""
+        choice = (self.payoffs(cost).T @ points).argmax(axis=0)
+        return np.asarray((self.outcomes.take(choice, axis=2) * points).sum(axis=1))
+
+    def ceiling(self, points: Floats, cost: float) -> Floats:
+        """The gain from learning, at no cost, all that observations could ever tell."""
+        payoffs, floor = self.payoffs(cost), 0.0 if self.can_wait else -np.inf
+        best = np.maximum(payoffs.max(axis=1), floor)
+        shared = np.zeros(points.shape[1:])
+        for group in self._twins:
+            shared += np.maximum((payoffs[group].T @ points[group]).max(axis=0), floor)
+            best[group] = 0
+        return np.asarray(best @ points + shared)
+
+    @cached_property
+    def _twins(self) -> list[Ints]:
+        """The groups of hypotheses that no observation can tell apart."""
+        alike = self.model.alike()
+        leaders = np.flatnonzero(
+            (alike.argmax(axis=1) == np.arange(len(alike))) & (alike.sum(1) > 1)
+        )
+        return [np.flatnonzero(alike[leader]) for leader in leaders]
+
+
+def _overlaps(model: Observations) -> Floats:
+    """(m, m): Bhattacharyya's coefficients, by which an observation shrinks the chance of error."""
+    if isinstance(model, Normal):
+        return np.exp(-((np.subtract.outer(model.means, model.means) / model.scale) ** 2) / 8)
+    roots = np.sqrt(model.tables(64).poorer)
+    return np.asarray(np.minimum(roots @ roots.T, 1))
+
+
+def _horizon(task: Task) -> int:
+    """The steps to solve: until the deadline has passed, or both it and all doubt nearly have."""
+    model = task.observations.sufficient
+    overlap = _overlaps(model)[~model.alike()].max(initial=0.0)
+    for limit in (512, _ALWAYS_SOLVED, MAX_HORIZON):
+        steps = np.arange(limit + 1)
+        alive = task.deadline.survival(task.non_decision_time + task.step_duration * steps)
+        alive = alive / alive[0]
+        settled = alive * overlap**steps < 1e-12
+        over = (alive < 1e-11) | (settled & ((alive < 1e-4) | (steps > _ALWAYS_SOLVED)))
+        if over.any():
+            return int(over.argmax())
+    return MAX_HORIZON
