@@ -101,7 +101,7 @@ def induct(problem: Problem, table: Floats, limit: float = MAX_TRANSITIONS) -> G
     """The optimal rule when each observation follows a row of `table`."""
     floors, decisions = problem.floors(), problem.losses.shape[2]
     beats_floor = problem.losses[:-1] <= (floors + TIE * np.abs(floors))[:, :, None]
-    problem = problem.ending_by(np.asarray(beats_floor.all(axis=1).any(axis=1)))
+    problem = problem.ending_by(np.any(beats_floor.all(axis=1), axis=1))
     horizon = int(problem.samples[-1])
     look_after = {taken: look for look, taken in enumerate(problem.samples.tolist())}
     log_table, logs = np.log(table), np.zeros((len(table), 1))

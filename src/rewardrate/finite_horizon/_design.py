@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rewardrate._arrays import Floats, Ints, as_count, as_floats, as_number, frozen, quiet
+from rewardrate._display import brief
 from rewardrate._errors import ConvergenceError
 from rewardrate._observations import Hypotheses, Observations, as_observations
 from rewardrate.finite_horizon._multipliers import ROUNDING, Candidate, Mixture, Search
-from rewardrate.finite_horizon._plan import Plan, as_plan, estimated_error, refine, shown
+from rewardrate.finite_horizon._plan import Plan, as_plan, estimated_error, refine
 from rewardrate.finite_horizon._problem import Problem, as_priors, as_samples
 from rewardrate.finite_horizon._rules import Rule, Solver
 from rewardrate.finite_horizon._statistic import affinities
@@ -52,7 +53,7 @@ class Design(Plan):
     least_favourable: float | None = None
 
     def _rows(self) -> dict[str, str]:
-        rows = {"error_rates": shown(self.error_rates), "multipliers": shown(self.multipliers)}
+        rows = {"error_rates": brief(self.error_rates), "multipliers": brief(self.multipliers)}
         if self.least_favourable is not None:
             rows["least_favourable"] = f"{self.least_favourable:.4g}"
         return rows | super()._rows()
@@ -111,7 +112,7 @@ def design(
     >>> coins = [[0.7, 0.3], [0.5, 0.5], [0.6, 0.4]]
     >>> test = finite_horizon.design(coins, [0.05, 0.05], horizon=150, cost_prior=[0, 0, 1])
     >>> test.error_rates.round(9), test.mean_samples.round(1)
-    (array([0.05, 0.05]), array([34. , 32.3, 45. ]))
+    (array([0.05, 0.05]), array([34. , 32.1, 44.9]))
     """
     observations = as_observations(hypotheses)
     targets = _as_targets(error_rates, observations.count)
@@ -332,4 +333,8 @@ def _measured(
         errors.append(_errors(plan.choice_probabilities))
         return plan, rules
 
-    return refine(compute, None, problem.charged), errors
+    try:
+        return refine(compute, None, problem.charged), errors
+    except ConvergenceError as error:
+        # A boundary lies on a lump of the statistic. The wide margin will move the next one off.
+        return error.best, errors

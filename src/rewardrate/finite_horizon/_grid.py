@@ -78,7 +78,7 @@ class Step:
             masses = (powers @ _LAGRANGE.T * masses[:, None]).ravel()
             nodes = (nodes[:, None] + _STENCIL).ravel()
         first = int(nodes.min())
-        return Step(first, np.bincount(nodes - first, masses), (down, up))
+        return Step(first, np.asarray(np.bincount(nodes - first, masses), float), (down, up))
 
     @property
     def last(self) -> int:

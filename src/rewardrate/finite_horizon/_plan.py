@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rewardrate._arrays import Bools, Floats, Ints, as_number, frozen, quiet
-from rewardrate._display import Record
+from rewardrate._display import Record, brief
 from rewardrate._errors import ConvergenceError, SizeError
 from rewardrate._observations import Hypotheses, Observations, as_observations
 from rewardrate.finite_horizon._problem import Problem
@@ -92,10 +92,10 @@ class Performance(Record):
 
     def _rows(self) -> dict[str, str]:
         return {
-            "choice_probabilities": shown(
+            "choice_probabilities": _shown(
                 self.choice_probabilities, self.error.choice_probabilities
             ),
-            "mean_samples": shown(self.mean_samples, self.error.mean_samples),
+            "mean_samples": _shown(self.mean_samples, self.error.mean_samples),
             "max_samples": str(self.max_samples),
         }
 
@@ -121,8 +121,8 @@ class Plan(Performance):
     _rules: tuple[Rule, ...]
 
     def _rows(self) -> dict[str, str]:
-        drawn = {"weights": shown(self.weights)} if len(self.weights) > 1 else {}
-        return {"risk": shown(self.risk, self.error.risk), **super()._rows(), **drawn}
+        drawn = {"weights": brief(self.weights)} if len(self.weights) > 1 else {}
+        return {"risk": _shown(self.risk, self.error.risk), **super()._rows(), **drawn}
 
     @property
     def boundaries(self) -> Boundaries:
@@ -198,16 +198,13 @@ class Plan(Performance):
         return outcome
 
 
-def shown(value: ArrayLike, error: float = 0.0) -> str:
-    """Numbers on one line, with only the digits that their error supports."""
-    places = max(-int(np.floor(np.log10(error))), 0) if error else None
-    text = np.array2string(
-        np.asarray(value, float),
-        separator=", ",
-        threshold=40,
-        formatter={"float_kind": lambda x: f"{x if places is None else round(x, places):.7g}"},
-    )
-    return " ".join(text.split()) + (f" ± {error:.1g}" if error else "")
+@quiet
+def _shown(value: ArrayLike, error: float) -> str:
+    """Numbers on one line, rounded to the digits that their error supports."""
+    if not error:
+        return brief(value)
+    rounded = np.round(np.asarray(value), min(-int(np.floor(np.log10(error))), 300))
+    return f"{brief(rounded)} (numerical error {error:.1g})"
 
 
 def mixed(stoppings: Sequence[Floats], weights: Floats) -> Floats:
@@ -298,12 +295,12 @@ def refine(
 
 
 def estimated_error(values: Sequence[ArrayLike]) -> Floats:
-    """The error of the last of some results on grids that halve: about twice the last change.
+    """The error of the last of some results on grids that halve: at least twice the last change.
 
-    The change before it guards against agreement by chance, unless the changes have been falling
-    as fast as they do for smooth densities.
+    Earlier changes guard against agreement by chance. They are discounted at the slowest rate at
+    which the changes have fallen, and so not at all if the statistic is lumpy and they jump about.
     """
     changes = np.abs(np.diff(np.array(values[-4:]), axis=0))
-    largest = changes.reshape(len(changes), -1).max(axis=1)
-    smooth = len(changes) == 3 and (largest[1:] <= largest[:-1] / 8).all()
-    return np.asarray(np.maximum(2 * changes[-1], changes[-2] / (8 if smooth else 1)))
+    largest = changes.reshape(len(changes), -1).max(axis=1) + 1e-300
+    rate = np.clip((largest[1:] / largest[:-1]).max(), 1 / 16, 1) if len(changes) == 3 else 1 / 2
+    return np.asarray(2 * np.max([c * rate**age for age, c in enumerate(changes[::-1])], axis=0))

@@ -71,7 +71,7 @@ class Problem:
     def hurried(self) -> Bools:
         """(looks, m): whether one who knew the hypothesis would decide at once."""
         least = self.losses[:-1].min(axis=2)
-        return np.less_equal(least - TIE * np.abs(least), self.floors())
+        return np.asarray(least - TIE * np.abs(least) <= self.floors())
 
     def revealed_at(self, look: int) -> Problem:
         """The problem cut at `look`, where the truth is told: a lower bound on longer ones."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -115,7 +114,7 @@ def solve_unbounded(
     Parameters
     ----------
     hypotheses, losses, loss_prior, cost_prior, cost, min_samples, group_size
-        As in `solve`. Functions of the stage are read as far as twice the horizon, and waiting
+        As in `solve`. Functions of the stage are read to one look past `max_horizon`; waiting
         beyond that is assumed not to pay once the truth is known.
     rtol : float, optional
         The relative excess of the risk over its limit that is allowed.
@@ -137,46 +136,47 @@ def solve_unbounded(
     >>> from rewardrate import finite_horizon
     >>> plan = finite_horizon.solve_unbounded([[0.7, 0.3], [0.3, 0.7]], [[0, 100], [100, 0]])
     >>> round(plan.risk, 4), plan.horizon
-    (12.6108, 144)
+    (12.6108, 128)
     """
     observations = as_observations(hypotheses)
     rtol = as_number("rtol", rtol, positive=True)
     group = as_count("group_size", group_size, minimum=1)
     fewest = -(-as_count("min_samples", min_samples) // group) * group
     longest = as_count("max_horizon", max_horizon, minimum=max(fewest, group)) // group * group
-    problem_to = partial(
-        as_problem,
+    # One look more than is ever solved, so that every horizon has something beyond it.
+    whole = as_problem(
         observations.count,
         losses,
+        longest + group,
         loss_prior=loss_prior,
         cost_prior=cost_prior,
         cost=cost,
         min_samples=min_samples,
         group_size=group,
     )
-    horizon, last = min(fewest + _FIRST_LOOKS * group, longest), None
+    if not (callable(losses) or whole.costs.any()):
+        raise ValueError(
+            "cost is 0 under cost_prior, so more observations never hurt and no test is best; "
+            "give a cost above 0, or use solve with a horizon"
+        )
+    solver, looks, gap = Solver.of(observations, whole.matters), 0, np.inf
+    remedy = "raise max_horizon, or loosen rtol"
     while True:
+        trial = min(max(2 * looks, _FIRST_LOOKS), whole.looks - 1)
         try:
-            longer = problem_to(2 * horizon)
-            looks = int(longer.samples.searchsorted(horizon))
-            solver = Solver.of(observations, longer.matters)
-            high, low = (
-                _at_level(solver, problem, 1).risk
-                for problem in (longer.truncated(looks), longer.revealed_at(looks))
-            )
+            high = _at_level(solver, whole.truncated(trial), 1).risk
+            gap = max(high - _at_level(solver, whole.revealed_at(trial), 1).risk, 0.0)
         except SizeError:
-            if last is None:
+            if not looks:
                 raise
             remedy = "a longer horizon does not fit, so loosen rtol"
             break
-        last, gap = (solver, longer.truncated(looks)), max(high - low, 0.0)
-        if gap <= rtol * abs(high) or horizon == longest:
-            remedy = "raise max_horizon or loosen rtol, and check that sampling has a cost"
+        looks, settled = trial, gap <= rtol * abs(high)
+        if settled or looks == whole.looks - 1:
             break
-        horizon = min(2 * horizon, longest)
-    plan = _optimum(*last, None)
+    plan = _optimum(solver, whole.truncated(looks), None)
     plan = replace(plan, error=plan.error._replace(risk=plan.error.risk + gap))
-    if gap > rtol * abs(high):
+    if not settled:
         raise ConvergenceError(
             f"at horizon {plan.horizon:,} the risk, {plan.risk:.6g}, may still fall by {gap:.2g}; "
             + remedy,

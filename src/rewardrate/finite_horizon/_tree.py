@@ -42,7 +42,7 @@ from rewardrate.finite_horizon._problem import (
 )
 
 History = tuple[Any, ...]
-OfHistory = Callable[[History], ArrayLike]
+OfHistory = Callable[[History], Any]
 
 MAX_HISTORIES = 1_100_000
 
@@ -181,6 +181,10 @@ def solve_tree(
     >>> round(tree.risk_of(lambda history: len(history) == 2), 6)
     12.0
     """
+    functions = {"joint": joint, "conditional": conditional, "total_cost": total_cost}
+    for name, function in functions.items():
+        if function is not None and not callable(function):
+            raise ValueError(f"{name} must be a function of the history, a tuple of symbols")
     horizon = as_count("horizon", horizon)
     min_samples = as_min_samples(min_samples, horizon)
     symbols = _as_alphabet(alphabet, horizon)

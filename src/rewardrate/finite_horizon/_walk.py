@@ -70,23 +70,24 @@ class Walk:
         ended = np.zeros((len(self.samples), len(steps), onward + 1))
         ended[0, :, self.regions[0].action_at(0)] = 1
         scales = np.ones(len(self.samples))
-        mass, first = ended[0, :, onward:], 0
+        mass: Floats = ended[0, :, onward:]
+        first = 0
         for look in range(1, len(self.samples) if mass.any() else 0):
-            least, width = moves.firsts[look - 1], len(mass[0])
+            least, width = moves.firsts[look - 1], mass.shape[-1]
             arrived = np.zeros((len(steps), width + moves.lasts[look - 1] - least))
             for row, step in enumerate(moves.laws[look - 1]):
                 moved = np.correlate(mass[row], step.kernel[::-1], "full")
                 arrived[row, step.first - least : step.first - least + len(moved)] = moved
             first += least
-            cuts, actions = regions = self.regions[look]
-            if moves.may_escape or onward in (actions[0], actions[-1]):
+            regions = self.regions[look]
+            if moves.may_escape or onward in (regions.actions[0], regions.actions[-1]):
                 arrived = _fold(arrived, first, self.lows[look], self.highs[look])
                 arrived[:, [0, -1]] += mass.sum(axis=1)[:, None] * moves.escapes[look - 1]
                 first = self.lows[look]
             weights = shares(regions, first, (onward + 1, arrived.shape[1]), smooth=self.smooth)
             np.dot(arrived, weights.T, out=ended[look])
-            going = weights[onward].nonzero()[0] if cuts or onward in actions else ()
-            if not len(going):
+            (going,) = weights[onward].nonzero()
+            if not going.size:
                 break
             start, end = int(going[0]), int(going[-1]) + 1
             mass, first = arrived[:, start:end] * weights[onward, start:end], first + start
@@ -191,7 +192,7 @@ class Induction:
         beliefs = self._beliefs(looks)
         values = payoffs @ beliefs
         best = values[:, :-1].min(axis=1)
-        # What is computed for a window is copied here; elsewhere the walk is sure to stop.
+        # What is computed for a window is copied here; elsewhere, as a rule, the walk stops.
         going_on = np.full(best.shape, np.inf)
         regions = []
         for look in reversed(range(looks.start, looks.stop)):
@@ -205,12 +206,11 @@ class Induction:
                     reached = ahead[reach : reach + end - start + len(step.kernel) - 1]
                     later += weights[row] * np.correlate(reached, step.kernel)
                 going_on[index, start:end] = later
-                if later[0] < value[start] - TIE * abs(value[start]):
-                    value[:start] = later[0]
-                    going_on[index, :start] = -np.inf
-                if later[-1] < value[end - 1] - TIE * abs(value[end - 1]):
-                    value[end:] = later[-1]
-                    going_on[index, end:] = -np.inf
+                for edge, beyond in (start, slice(start)), (end - 1, slice(end, None)):
+                    if going_on[index, edge] < value[edge] - TIE * abs(value[edge]):
+                        # Waiting pays even where the hypothesis is known, and so all the way out.
+                        value[beyond] = going_on[index, beyond] = going_on[index, edge]
+                        values[index, :-1, beyond] = np.inf
             else:
                 options = options[:-1]
             if self.smooth:
