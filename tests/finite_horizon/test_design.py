@@ -101,6 +101,24 @@ def test_a_randomised_test_draws_its_rule_from_the_seed():
         test.apply([0, 1])
 
 
+def test_a_rule_on_rounded_scores_is_evaluated_exactly():
+    table = np.random.default_rng(3).dirichlet(np.full(40, 5), 2)
+    test = design(table, [0.25, 0.3], 60, group_size=[1, 1, 58], randomize=False)
+    assert "rounded" in test.boundaries.statistic
+    assert test.error == (0, 0, 0)
+    stops = [[test.apply([x, y]).decision is not None for y in range(40)] for x in range(40)]
+    early = [row @ np.array(stops) @ row for row in table]
+    assert test.sample_size_probabilities[:, :3].sum(axis=1) == pytest.approx(early, rel=1e-12)
+    plan = solve(table, 2 * test.multipliers[:, None] * (1 - np.eye(2)), 60, group_size=[1, 1, 58])
+    assert test.risk == pytest.approx(plan.risk, rel=1e-3)
+
+
+def test_densities_whose_ratio_has_lumps_use_up_their_error_rates():
+    test = design([stats.laplace(0), stats.laplace(1.9)], [0.05, 0.02], 20)
+    assert (test.error_rates <= [0.05, 0.02]).all()
+    assert test.error_rates == pytest.approx([0.05, 0.02], rel=1e-3)
+
+
 def test_a_deterministic_test_costs_little_more():
     test = design(COINS, [0.05, 0.05], 150, cost_prior=[0, 0, 1], randomize=False)
     assert test.weights.tolist() == [1]

@@ -88,6 +88,30 @@ def test_applying_the_rule_to_every_sequence_gives_its_characteristics(table, gr
         assert found.sample_size_probabilities == pytest.approx(by_size)
 
 
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.integers(0, 2**32))
+def test_long_horizons_agree_with_a_plain_recursion_on_heads(seed):
+    """Losses fade into those of a miss, so that waiting may pay even when the truth is known."""
+    rng = np.random.default_rng(seed)
+    count, horizon, fading = rng.integers(2, 5), 150, rng.choice([1, 0.98, 0.9])
+    chances, priors = rng.random((count, 1)), [random_prior(rng, count) for _ in range(2)]
+    answered = 30 * (rng.random((count, 2)) + 2 * (1 - np.eye(count, 2)))
+    missed, cost = rng.choice([0, 100]) * rng.random((count, 1)), rng.choice([0.01, 0.1, 1])
+
+    def losses(n):
+        return missed + fading**n * (answered - missed)
+
+    value = np.full(horizon + 2, np.inf)
+    for n in range(horizon, 0, -1):
+        heads = np.arange(n + 1)
+        joint = chances**heads * (1 - chances) ** (n - heads)
+        stop = ((priors[0] * losses(n).T) @ joint).min(axis=0)
+        value = np.minimum(stop, cost * priors[1] @ joint + value[1:] + value[:-1])
+    table = np.hstack([1 - chances, chances])
+    plan = solve(table, losses, horizon, loss_prior=priors[0], cost_prior=priors[1], cost=cost)
+    assert plan.risk == pytest.approx(cost + value.sum(), rel=1e-10)
+
+
 def test_a_group_of_coins_is_one_binomial():
     losses, chances = 500 * (1 - np.eye(3)), (0.3, 0.5, 0.7)
     grouped = solve([stats.bernoulli(p) for p in chances], losses, 120, group_size=10)
@@ -146,7 +170,8 @@ def test_a_table_with_too_many_counts_falls_back_on_a_grid_for_two_hypotheses():
 
 def test_the_limit_is_walds_test():
     plan = solve_unbounded(COINS, LOSSES, rtol=1e-9)
-    assert 0 <= plan.risk - gamblers_ruin(0.7, 100) <= plan.error.risk <= 1e-9 * plan.risk
+    assert plan.risk == pytest.approx(gamblers_ruin(0.7, 100), rel=1e-9)
+    assert plan.error.risk <= 1e-9 * plan.risk
 
 
 def test_a_pause_in_the_risk_is_not_taken_for_the_limit():

@@ -42,7 +42,8 @@ class Design(Plan):
         The price of each error rate, in observations.
     least_samples : float
         No test with this horizon and these looks meets the targets with a smaller mean sample
-        size under `cost_prior` (for a minimax design, a smaller largest one).
+        size under `cost_prior` (for a minimax design, a smaller largest one). Where the rule
+        rounds its scores, which `boundaries` says, this holds to about one part in 10,000.
     least_favourable : float or None
         For a minimax design, the parameter under which the test takes longest.
     """
@@ -91,8 +92,8 @@ def design(
         With discrete data only a randomised test uses up the error rates. False gives the best
         deterministic test that the search meets, which may miss `rtol`.
     rtol : float, optional
-        How far, relatively, the mean sample size may exceed the least possible. On a grid,
-        the margin kept for its numerical error adds to this.
+        How far, relatively, the mean sample size may exceed `least_samples`. On a grid, the
+        margin kept for its numerical error adds to this.
 
     Returns
     -------
@@ -119,16 +120,16 @@ def design(
     samples = _as_samples(horizon, group_size, min_samples)
     weights = as_priors(None, cost_prior, observations.count)[1]
     lagrangian = partial(_lagrangian, samples, min_samples == 0)
-    solver = Solver.of(observations, lagrangian(targets, weights).matters)
-    tried: list[Rule] = []
+    solver = Solver.of(observations, lagrangian(targets, weights).matters, may_round=True)
+    rule = None
 
     def optimum(level: int, multipliers: Floats, prior: Floats) -> Candidate:
-        on_grid = bool(tried) and not tried[-1].exact
-        tried.append(solver.rule(lagrangian(multipliers, weights), level, on_grid=on_grid))
-        stopping = tried[-1].stopping(None, level)
+        nonlocal rule
+        rule = solver.rule(lagrangian(multipliers, weights), level, like=rule)
+        stopping = rule.stopping(None, level)
         size = weights @ stopping.sum(axis=2) @ samples[: stopping.shape[1]]
         errors = _errors(stopping.sum(axis=1))
-        return Candidate(tried[-1], multipliers, prior, errors, np.array([size]))
+        return Candidate(rule, multipliers, prior, errors, np.array([size]))
 
     def measure(mixture: Mixture, multipliers: Floats) -> tuple[Problem, Observations | None]:
         return lagrangian(multipliers, weights), None
@@ -333,8 +334,4 @@ def _measured(
         errors.append(_errors(plan.choice_probabilities))
         return plan, rules
 
-    try:
-        return refine(compute, None, problem.charged), errors
-    except ConvergenceError as error:
-        # A boundary lies on a lump of the statistic. The wide margin will move the next one off.
-        return error.best, errors
+    return refine(compute, None, problem.charged), errors

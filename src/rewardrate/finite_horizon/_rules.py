@@ -12,12 +12,12 @@ import numpy as np
 
 from rewardrate._arrays import Bools, Floats, Ints
 from rewardrate._errors import SizeError
-from rewardrate._observations import Observations
+from rewardrate._observations import Discrete, Observations
 from rewardrate.finite_horizon._counts import MAX_TRANSITIONS, Graph, induct
 from rewardrate.finite_horizon._grid import MARGIN, Regions, Step
 from rewardrate.finite_horizon._problem import NEGLIGIBLE, Problem
 from rewardrate.finite_horizon._statistic import Scale, Source, Sum, Symbols
-from rewardrate.finite_horizon._walk import AMPLE_WORK, Induction, Walk
+from rewardrate.finite_horizon._walk import AMPLE_WORK, MAX_WORK, Induction, Walk
 
 # Nodes within one `Sum.spread` at level 0; each level doubles them.
 _COARSEST = 2
@@ -58,7 +58,7 @@ class CountRule:
 
 @dataclass(frozen=True, eq=False)
 class SumRule:
-    """A rule on a sum: on its own lattice, or found on a grid with the `spacing` of `level`."""
+    """A rule on a sum: on a lattice, or found on a grid with the `spacing` of `level`."""
 
     statistic: Sum
     walk: Walk
@@ -68,11 +68,11 @@ class SumRule:
 
     @property
     def exact(self) -> bool:
-        return self.spacing is None
+        return self.spacing is None and isinstance(self.statistic.source.observations, Discrete)
 
     def work_at(self, level: int) -> float:
         """Roughly the work of a pass at another level, where both windows and steps are finer."""
-        return self.walk.work * 3.0 ** (level - self.level)
+        return self.walk.work * (3.0 ** (level - self.level) if self.spacing else 1)
 
     @property
     def samples(self) -> Ints:
@@ -90,7 +90,7 @@ class SumRule:
                 lows=[math.floor(factor * low) - MARGIN for low in walk.lows],
                 highs=[math.ceil(factor * high) + MARGIN for high in walk.highs],
             )
-        if evidence is None and walk is self.walk:
+        if evidence is None and (level == self.level or self.exact):
             return walk.stopping(self.steps)
         return walk.stopping(self.statistic.steps(evidence, level, spacing))
 
@@ -116,33 +116,43 @@ class Solver:
     """Finds optimal rules for one set of hypotheses: exactly where that fits, else on a grid."""
 
     source: Source
-    _steps: dict[tuple[int, float | None], list[Step]] = field(default_factory=dict)
+    may_round: bool
+    """Whether a nearly optimal rule, on rounded scores, may stand in for a grid."""
+    _steps: dict[tuple[Sum, int, float | None], list[Step]] = field(default_factory=dict)
 
     @staticmethod
-    def of(observations: Observations, matters: Bools) -> Solver:
-        return Solver(Source.of(observations, matters))
+    def of(observations: Observations, matters: Bools, *, may_round: bool = False) -> Solver:
+        return Solver(Source.of(observations, matters), may_round)
 
     @cached_property
     def _sum(self) -> Sum | None:
         return Sum.of(self.source)
 
     @cached_property
+    def _rounded(self) -> Sum | None:
+        return self._sum.rounded() if self._sum and self.may_round else None
+
+    @cached_property
     def _symbols(self) -> Symbols | None:
         return Symbols.of(self.source)
 
-    def rule(self, problem: Problem, level: int, *, on_grid: bool = False) -> Rule:
-        """The optimal rule. A grid's spacing halves with each level.
+    def rule(self, problem: Problem, level: int, *, like: Rule | None = None) -> Rule:
+        """The optimal rule, by the first method that fits. A grid's spacing halves with each level.
 
-        `on_grid` skips the attempt at an exact rule, for callers who have seen it fail.
+        Methods that did not fit when the rule `like` was found are not tried again.
         """
         problem = problem.pooled(self.source.members)
         if self._sum is None:
             return self._count_rule(problem, MAX_TRANSITIONS)
-        with contextlib.suppress(SizeError):
-            if self._sum.lattice and not on_grid:
-                return self._sum_rule(self._sum, problem, 0, None)
-            if not on_grid:
-                return self._count_rule(problem, MAX_TRANSITIONS / 5)
+        on_grid = isinstance(like, SumRule) and like.spacing is not None
+        if not on_grid and not (like and like.statistic is self._rounded):
+            with contextlib.suppress(SizeError):
+                if self._sum.lattice:
+                    return self._sum_rule(self._sum, problem, 0, None)
+                return self._count_rule(problem, MAX_TRANSITIONS / (30 if self._rounded else 5))
+        if not on_grid and self._rounded:
+            with contextlib.suppress(SizeError):
+                return self._sum_rule(self._rounded, problem, level, None, AMPLE_WORK / 2)
         group = int(np.diff(problem.samples).min()) if problem.looks else 1
         spacing = self._sum.spread(group) / (_COARSEST << level)
         return self._sum_rule(self._sum, problem, level, spacing)
@@ -159,18 +169,23 @@ class Solver:
         )
 
     def _sum_rule(
-        self, statistic: Sum, problem: Problem, level: int, spacing: float | None
+        self,
+        statistic: Sum,
+        problem: Problem,
+        level: int,
+        spacing: float | None,
+        limit: float = MAX_WORK,
     ) -> SumRule:
-        if (level, spacing) not in self._steps:
-            self._steps[level, spacing] = statistic.steps(None, level, spacing)
-        steps = self._steps[level, spacing]
+        if (key := (statistic, level, spacing)) not in self._steps:
+            self._steps[key] = statistic.steps(None, level, spacing)
+        steps = self._steps[key]
         start, gap = statistic.nodes(spacing)
         slopes, offsets = statistic.slopes * gap, statistic.slopes * start + statistic.offsets
         used = [steps[index] for index in self.source.used]
         induction = Induction(problem, slopes, offsets, used, spacing is not None)
-        if induction.work > AMPLE_WORK:
+        if induction.work > min(limit, AMPLE_WORK):
             # Once the hypothesis is all but certain to be known, later looks change nothing.
             known = statistic.affinity() ** problem.samples[:-1] < NEGLIGIBLE
             problem = problem.ending_by(known & problem.hurried().all(axis=1))
             induction = Induction(problem, slopes, offsets, used, spacing is not None)
-        return SumRule(statistic, induction.run(), spacing, level, steps)
+        return SumRule(statistic, induction.run(limit), spacing, level, steps)

@@ -164,8 +164,8 @@ def solve_unbounded(
     while True:
         trial = min(max(2 * looks, _FIRST_LOOKS), whole.looks - 1)
         try:
-            high = _at_level(solver, whole.truncated(trial), 1).risk
-            gap = max(high - _at_level(solver, whole.revealed_at(trial), 1).risk, 0.0)
+            high = _risk(solver, whole.truncated(trial))
+            gap = max(high - _risk(solver, whole.revealed_at(trial)), 0.0)
         except SizeError:
             if not looks:
                 raise
@@ -185,13 +185,26 @@ def solve_unbounded(
     return plan
 
 
-def _at_level(solver: Solver, problem: Problem, level: int, *, on_grid: bool = False) -> Plan:
-    return as_plan(problem, [solver.rule(problem, level, on_grid=on_grid)], np.ones(1), level)
+def _risk(solver: Solver, problem: Problem) -> float:
+    """The least risk; a coarse grid will do, since only differences are needed."""
+    return problem.risk(solver.rule(problem, 1).stopping(None, 1))
 
 
 def _optimum(solver: Solver, problem: Problem, rtol: float | None) -> Plan:
-    def compute(level: int) -> tuple[Plan, tuple[Rule, ...]]:
-        plan = _at_level(solver, problem, level, on_grid=level > 0)
-        return plan, plan._rules
+    rule = None
 
-    return refine(compute, rtol, problem.charged)
+    def compute(level: int) -> tuple[Plan, list[Rule]]:
+        nonlocal rule
+        rule = solver.rule(problem, level, like=rule)
+        return as_plan(problem, [rule], np.ones(1), level), [rule]
+
+    try:
+        return refine(compute, rtol, problem.charged)
+    except ConvergenceError as error:
+        if rtol is not None or error.best is None or solver.may_round:
+            raise
+        on_grid = error.best
+    # A boundary may lie on a lump of the statistic, where no grid settles anything but the risk.
+    plan = _optimum(replace(solver, may_round=True), problem, None)
+    excess = abs(plan.risk - on_grid.risk) + on_grid.error.risk
+    return replace(plan, error=plan.error._replace(risk=plan.error.risk + excess))

@@ -7,7 +7,7 @@ recognised by name. Otherwise the statistic is the vector of counts.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,8 @@ _CERTAIN = 150.0
 _FIT = 1e-6
 _ATOMS = 2000
 _FEW_SYMBOLS = 64
+# The chance from which one value of T is a lump, and the nodes in a `Sum.spread` to round it to.
+_LUMP, _ROUNDED_NODES = 0.01, 64
 
 
 class Scale(NamedTuple):
@@ -134,6 +136,25 @@ class Sum:
         return Sum(
             source, top, *fit, _scale(source, top), _lattice(ratios[:, top]) if on_lattice else None
         )
+
+    def rounded(self) -> Sum | None:
+        """The sum of T rounded to a fine lattice; None if no value of T is a likely one.
+
+        No grid tells on which side of a boundary a lump next to it falls. A rule on rounded
+        values has no such doubt, and loses only to second order in the gap.
+        """
+        logs, chances = self.source.atoms(None, 0)
+        weights = chances[self.source.used].mean(axis=0)
+        if np.bincount(merge(logs.T)[1], weights).max() < _LUMP:
+            return None
+        values, gap = self.values(logs), self.spread(1) / _ROUNDED_NODES
+        values, weights = values[np.isfinite(values)] / gap, weights[np.isfinite(values)]
+        # Of some shifts of the lattice, take the one that leaves the sum with the least drift.
+        shifts = np.arange(_ROUNDED_NODES) / _ROUNDED_NODES
+        drifts = [weights @ ((values - shift + 0.5) % 1 - 0.5) for shift in shifts]
+        start = float(gap * shifts[np.abs(drifts).argmin()])
+        name = f"{self.scale.name}, with each term rounded"
+        return replace(self, lattice=(start, gap), scale=self.scale._replace(name=name))
 
     def values(self, logs: Floats) -> Floats:
         """T for each observation; −∞ for those that only a weightless hypothesis allows."""

@@ -151,10 +151,10 @@ class Induction:
             + 1e4 * len(samples) * (10 if smooth else 1)
         )
 
-    def run(self) -> Walk:
-        """Find the optimal rule."""
+    def run(self, limit: float) -> Walk:
+        """Find the optimal rule, unless that takes more work than `limit`."""
         problem = self.problem
-        if self.work > MAX_WORK or self.entries > MAX_ENTRIES:
+        if self.work > limit or self.entries > MAX_ENTRIES:
             raise SizeError(
                 f"horizon {problem.samples[-1]:,} needs {sum(self.sizes):,} values of the "
                 f"statistic, up to {max(self.sizes):,} at one look, which is past the limit; lower "
