@@ -12,6 +12,7 @@ from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._simulation import Trials, simulate
 from rewardrate._solvers.rate import maximize_reward_rate
 from rewardrate._solvers.risk import minimize_bayes_risk
+from rewardrate._solvers.surface import reward_rate_surface
 from rewardrate._task import Task
 from rewardrate._tuning import tune_policy
 from rewardrate.belief import update_belief
@@ -32,6 +33,7 @@ __all__ = [
     "maximize_reward_rate",
     "minimize_bayes_risk",
     "replay",
+    "reward_rate_surface",
     "simulate",
     "start_trial",
     "sweep",

@@ -155,6 +155,11 @@ class Task(Record):
         return rows
 
 
+def check_task(task: object) -> None:
+    if not isinstance(task, Task):
+        raise ValueError(f"task is a {type(task).__name__}; build one with rewardrate.Task(...)")
+
+
 def as_payoff_matrix(name: str, value: ArrayLike, count: int) -> Floats:
     """``[hypothesis, choice]``; a number or a vector fills the diagonal."""
     array = as_floats(name, value)

@@ -84,10 +84,11 @@ class RegionPolicy(Policy):
         return {"rule": f"regions of {choices} choices among {count} hypotheses, {varies}"}
 
 
-def fingerprints(points: Floats) -> Floats:
+def fingerprints(points: Floats, floor: float = 1e-30) -> Floats:
     """(2, n): two numbers that identify the belief in each column, whatever its scale."""
     directions = np.sin(np.outer([1.0, 2.0], np.arange(1, len(points) + 1)) ** 2)
-    return np.asarray(directions @ np.log(points / points.sum(axis=0) + 1e-30))
+    directions -= directions.mean(axis=1, keepdims=True)
+    return np.asarray(directions @ np.log(points + floor * points.sum(axis=0)))
 
 
 def nearby_plans(plans: Floats, corners: Ints, points: Floats) -> Floats:

@@ -54,7 +54,7 @@ class RunningSumPolicy(Policy):
         ...     non_decision_time=100,
         ... )
         >>> rr.maximize_reward_rate(task).policy.boundaries_at(10).round(1)
-        array([[-2.8,  2.8]])
+        array([[-3.4,  3.4]])
         """
         step = as_count("step", step)
         edges, decisions = self.regions(step)

@@ -12,7 +12,6 @@ from rewardrate._stopping.grids import SimplexLevel
 from rewardrate._stopping.ladder import first_level
 from rewardrate._stopping.level import Level, Solution
 from rewardrate._stopping.problem import Problem
-from rewardrate._task import Task
 
 DEFAULT_RTOL = 1e-6
 WORST_DEFAULT = 1e-2
@@ -73,11 +72,6 @@ class Settings:
         if self.resolution:
             return SimplexLevel.plain(problem, self.resolution)
         return first_level(problem, cost, self.target * size)
-
-
-def check_task(task: Any) -> None:
-    if not isinstance(task, Task):
-        raise ValueError(f"task is a {type(task).__name__}; build one with rewardrate.Task(...)")
 
 
 def climb(

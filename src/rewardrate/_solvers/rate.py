@@ -16,10 +16,10 @@ from rewardrate._arrays import frozen, quiet
 from rewardrate._display import Record, interval, supported
 from rewardrate._policies.base import Policy
 from rewardrate._policies.region import RegionPolicy, simplest
-from rewardrate._solvers.driver import ROUNDING, Answer, Settings, check_task, climb
+from rewardrate._solvers.driver import ROUNDING, Answer, Settings, climb
 from rewardrate._stopping.level import Level
 from rewardrate._stopping.problem import Problem
-from rewardrate._task import Task
+from rewardrate._task import Task, check_task
 
 _MAX_STEPS = {"newton": 20, "bisection": 1100}
 
@@ -179,7 +179,7 @@ class _Search:
             cost = (left + right) / 2 or cost
         for _ in range(_MAX_STEPS[self.method]):
             wanted = self.settings.target * max(min(cost, self.high), self.floor)
-            accuracy = min(wanted * unit / 40, 1e-4 * problem.scale(cost))
+            accuracy = min(wanted * unit / 15, 1e-4 * problem.scale(cost))
             solution = level.solve(cost, accuracy, solution)
             time = problem.fixed_time + problem.registered * solution.time
             unit = time / problem.registered

@@ -13,12 +13,12 @@ from rewardrate._costs import as_costs
 from rewardrate._display import Record, brief, interval, supported
 from rewardrate._errors import SizeError
 from rewardrate._policies.base import Policy
-from rewardrate._solvers.driver import ROUNDING, WORST_DEFAULT, Answer, Settings, check_task, climb
+from rewardrate._solvers.driver import ROUNDING, WORST_DEFAULT, Answer, Settings, climb
 from rewardrate._stopping.grids import GridSolution
 from rewardrate._stopping.ladder import solve_on_grid
 from rewardrate._stopping.level import Level
 from rewardrate._stopping.problem import Problem
-from rewardrate._task import Task
+from rewardrate._task import Task, check_task
 
 _MAX_SOLVES = 2_000
 _CHUNK = 2**15
@@ -196,7 +196,7 @@ def _minimize(
     size = max(least + problem.step_cost(cost) / unit, floor)
 
     def settle(level: Level, last: Answer | None) -> Answer:
-        accuracy = settings.target * max(abs(last.estimate) if last else size, floor) * unit / 40
+        accuracy = settings.target * max(abs(last.estimate) if last else size, floor) * unit / 15
         solution = level.solve(
             cost, min(accuracy, 1e-4 * problem.scale(cost)), last and last.solution
         )

@@ -17,6 +17,7 @@ import numpy as np
 
 from rewardrate._arrays import Floats
 from rewardrate._observations import Tables
+from rewardrate._stopping.krylov import Operator
 from rewardrate.simplex import Grid
 
 _CHUNK = 2**14  # posteriors located at a time, to stay in the processor's cache
@@ -34,12 +35,12 @@ class Chain(ABC):
         """(N,): no less than the mean after one observation of a convex function."""
 
     @abstractmethod
-    def follow(self, values: Floats) -> Floats:
-        """(2, m, N): the mean after one observation under each hypothesis, for a real observer."""
+    def follow(self, values: Floats, hypothesis: int) -> Floats:
+        """(rows, N): the mean after one observation, for a real observer under this hypothesis."""
 
-    def precondition(self, residual: Floats, survival: float) -> Floats:
-        """Roughly invert ``1 - survival * expect``, or the same of `follow`."""
-        return residual
+    def inverse(self, survival: float, hypothesis: int | None) -> Operator:
+        """Roughly inverts ``1 - survival * follow``, or with no hypothesis the same of `expect`."""
+        return lambda residual: residual
 
 
 class SparseChain(Chain):
@@ -48,29 +49,20 @@ class SparseChain(Chain):
     def expect(self, values: Floats) -> Floats:
         return np.asarray(self._expectation @ values)
 
-    def follow(self, values: Floats) -> Floats:
-        size = values.shape[-1]
-        after = self._choices @ np.ascontiguousarray(values.reshape(-1, size).T)
-        return np.asarray((self._weighting @ after.reshape(size, -1).T).reshape(values.shape))
+    def follow(self, values: Floats, hypothesis: int) -> Floats:
+        return np.array([self._walks[hypothesis] @ row for row in values])
 
     @cached_property
     def _expectation(self) -> Any:
-        corners, weights = self._richer_moves
-        return self._matrix(corners, weights, self.grid.nodes.shape[1])
+        return self._matrix(*self._richer_moves)
 
     @cached_property
-    def _choices(self) -> Any:
-        """A row for each node and symbol: the chances of going on to each node."""
-        same = self.tables.poorer is self.tables.richer
-        corners, weights = self._richer_moves if same else self._moves(self.tables.poorer)
-        totals = weights @ np.ones(weights.shape[1])
-        return self._matrix(corners, weights / totals[:, None], len(weights))
-
-    @cached_property
-    def _weighting(self) -> Floats:
-        """Sums over symbols, weighted by each hypothesis, as one dense product."""
-        table = np.tile(self.tables.poorer, (2, 1))
-        return np.asarray((table[:, :, None] * np.eye(len(table))[:, None]).reshape(len(table), -1))
+    def _walks(self) -> list[Any]:
+        table = self.tables.poorer
+        corners, weights = self._richer_moves if table is self.tables.richer else self._moves(table)
+        count = len(table)
+        shares = (weights / (weights @ np.ones(count))[:, None]).reshape(-1, table.size)
+        return [self._matrix(corners, shares * row.repeat(count)) for row in table]
 
     @cached_property
     def _richer_moves(self) -> tuple[Any, Floats]:
@@ -90,9 +82,9 @@ class SparseChain(Chain):
             corners.T[:, rows], weights.T[:, rows] = self.grid.locate(joint.reshape(count, -1))
         return corners, weights
 
-    def _matrix(self, corners: Any, weights: Floats, rows: int) -> Any:
+    def _matrix(self, corners: Any, weights: Floats) -> Any:
         from scipy import sparse
 
-        starts = np.arange(0, weights.size + 1, weights.size // rows, dtype=np.int32)
-        shape = rows, self.grid.nodes.shape[1]
-        return sparse.csr_array((weights.ravel(), corners.ravel(), starts), shape=shape)
+        size = self.grid.nodes.shape[1]
+        starts = np.arange(0, weights.size + 1, weights.size // size, dtype=np.int32)
+        return sparse.csr_array((weights.ravel(), corners.ravel(), starts), shape=(size, size))

@@ -25,7 +25,7 @@ MAX_MOVES = 30_000_000
 """The most entries (nodes × symbols × hypotheses) in the chain of a grid that the user sizes."""
 MAX_STORED = 40_000_000
 """The most numbers kept over the steps before a deadline."""
-_MOVES = 5_000_000
+_MOVES = 6_000_000
 _LATTICE_NODES = 2**17
 _WIDEST = 36.0  # log-odds beyond which a belief rounds to certainty
 
@@ -81,6 +81,8 @@ class GridLevel(Level):
     grid: Grid
     symbols: int
     """How many symbols stand in for continuous observations."""
+    slack: float
+    """The iteration error that is negligible beside this grid's own."""
 
     @abstractmethod
     def _chain(self, tables: Tables) -> Chain: ...
@@ -104,13 +106,16 @@ class GridLevel(Level):
 
     def solve(self, cost: float, accuracy: float, previous: Solution | None) -> GridSolution:
         problem, prior = self.problem, self.problem.prior[:, None]
+        accuracy = max(accuracy, self.slack)
         guess, onward = self._start(cost, previous)
         values, sampling = optimise(problem, self.chain, cost, accuracy, guess)
         onward = appraise(problem, self.chain, cost, accuracy, sampling, onward)
         if not problem.model.brackets:
             # A quadrature errs either way, and by less than one of half its size does.
             rough, _ = optimise(problem, self._rough_chain, cost, accuracy, values[0])
-            allowance = 2 * np.abs(rough - values)[0].max()
+            change = np.abs(rough - values)[0]
+            typical = change.sum() / max(sampling[0].sum(), 1)
+            allowance = 2 * max(typical, self.grid.read(change, prior)[0])
             values = values + allowance * sampling
             onward[:, 0] -= allowance
         upper = float(self.grid.read(values[0], prior)[0])
@@ -148,11 +153,11 @@ class LatticeLevel(GridLevel):
         low, high = _window(problem, cost, survey, upper[None], 0.0)
         spread = math.sqrt(8 * (1 - problem.overlaps[0, 1]))
         count = np.clip(3 * (high - low) / max(spread, 1e-9), 96, 1024)
-        return cls._covering(problem, low, high, (high - low) / count, 64)
+        return cls._covering(problem, low, high, (high - low) / count, 64, 0.0)
 
     @classmethod
     def _covering(
-        cls, problem: Problem, low: float, high: float, spacing: float, symbols: int
+        cls, problem: Problem, low: float, high: float, spacing: float, symbols: int, slack: float
     ) -> LatticeLevel:
         if problem.model.exact:
             # The commonest move is then exact, and all moves are if they are multiples of it.
@@ -165,7 +170,7 @@ class LatticeLevel(GridLevel):
         origin = float(np.log(problem.prior[0] / problem.prior[1]).clip(low, high))
         before, after = math.ceil((origin - low) / spacing), math.ceil((high - origin) / spacing)
         grid = LogOddsGrid(origin - before * spacing, spacing, before + after + 1)
-        return cls(problem, grid, symbols)
+        return cls(problem, grid, symbols, slack)
 
     def _chain(self, tables: Tables) -> Chain:
         return LatticeChain(self.grid, tables)
@@ -188,7 +193,9 @@ class LatticeLevel(GridLevel):
         # Unlike nodes, symbols cost little; a quadrature needs many more of them.
         growth = finer if problem.model.brackets else finer**2
         symbols = min(self.symbols * growth * 1.2, 2**17 * effort)
-        return self._covering(problem, low, high, spacing, int(symbols))
+        return self._covering(
+            problem, low, high, spacing, int(symbols), solution.typical_gap / finer**2 / 100
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,7 +209,7 @@ class SimplexLevel(GridLevel):
         """The evenly spaced grid that the user asked for."""
         grid = SimplexGrid(len(problem.prior), resolution)
         symbols = int(np.clip(MAX_MOVES / 4 / grid.size / grid.hypothesis_count, 16, 512))
-        level = cls(problem, grid, min(symbols, max(grid.resolution, 32)))
+        level = cls(problem, grid, min(symbols, max(grid.resolution, 32)), 0.0)
         if level.moves > MAX_MOVES or level.stored > MAX_STORED:
             raise SizeError(
                 f"resolution {resolution} gives a chain of {level.moves:,} moves and keeps "
@@ -220,8 +227,10 @@ class SimplexLevel(GridLevel):
         odds = problem.step_cost(cost) / problem.scale(cost) / max(information, 1e-12)
         knee = float(np.clip(1.5 * odds, 1e-9, 1))
         intervals = max(round((400 / count) ** (1 / (count - 1))) - 1, 3)
-        level = cls(problem, GradedGrid(count, intervals, knee), 24)
-        return level if level.load <= 1 else cls(problem, SimplexGrid(count, 1), 24)
+        symbols = 16 if problem.model.brackets else 16 * count
+        slack = 3e-3 * problem.scale(cost) * min(odds, 1)
+        level = cls(problem, GradedGrid(count, intervals, knee), symbols, slack)
+        return level if level.load <= 1 else replace(level, grid=SimplexGrid(count, 1))
 
     def _chain(self, tables: Tables) -> Chain:
         return SparseChain(self.grid, tables)
@@ -255,7 +264,7 @@ class SimplexLevel(GridLevel):
         if not isinstance(grid, GradedGrid):
             return None
         fixed_alphabet = self.chain.tables.poorer.shape == model.tables(8).poorer.shape
-        growth = 0 if fixed_alphabet else 0.8 if model.brackets else 1.3
+        growth = 0 if fixed_alphabet else 0.75 if model.brackets else 0.5
         power = grid.hypothesis_count - 1 + growth
         effort = min(effort, self.load * MAX_STORED / self.stored)
         most = (effort / self.load) ** (1 / power)
@@ -264,7 +273,8 @@ class SimplexLevel(GridLevel):
         if intervals <= grid.intervals * 1.1:
             return None
         symbols = round(self.symbols * (intervals / grid.intervals) ** growth)
-        return SimplexLevel(self.problem, replace(grid, intervals=intervals), symbols)
+        slack = solution.typical_gap * (grid.intervals / intervals) ** 2 / 30
+        return SimplexLevel(self.problem, replace(grid, intervals=intervals), symbols, slack)
 
 
 def _next_factor(wanted: float, largest: float) -> float:

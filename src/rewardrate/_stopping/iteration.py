@@ -5,6 +5,8 @@ Arrays have a first axis of steps, of length one if the problem is stationary.
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from rewardrate._arrays import Bools, Floats
@@ -47,7 +49,10 @@ def optimise(
         # The damping, which fades with the error, tames rules that would sample for ever.
         damping = min(error / scale, 1 / longest)
         aim = max(tolerance, 1e-4 * error)
-        values = values + _correction(chain, survival, sampling, residual, aim, damping)
+        discount = survival / (1 + damping)
+        values = values + _correction(
+            chain, None, discount, sampling, residual / (1 + damping), aim
+        )
     return (improved + max(error - tolerance, 0) * longest)[None], sampling[None]
 
 
@@ -60,33 +65,50 @@ def appraise(
     """
     choice = (problem.payoffs(cost).T @ chain.grid.nodes).argmax(axis=0)
     answers = problem.outcomes.take(choice, axis=2)
-    if not problem.stationary:
-        onward = np.empty((len(sampling), *answers.shape))
-        values = answers
+    onward = np.empty((len(sampling), *answers.shape))
+    for hypothesis in range(len(problem.prior)):
+        values = answer = answers[:, hypothesis]
+        if problem.stationary:
+            start = np.where(sampling[0], guess[:, hypothesis], answer)
+            limits = _limits(problem, cost, accuracy)
+            onward[0, :, hypothesis] = _evaluate(
+                problem, chain, hypothesis, sampling[0], start, limits
+            )
+            continue
         for step in reversed(range(len(onward))):
             survival, time = problem.step(step)
-            np.multiply(chain.follow(values), survival, out=onward[step])
-            onward[step, 1] += time
-            values = np.where(sampling[step], onward[step], answers)
-        return onward
+            values = survival * chain.follow(values, hypothesis)
+            values[1] += time
+            onward[step, :, hypothesis] = values
+            values = np.where(sampling[step], values, answer)
+    return onward
 
+
+def _evaluate(
+    problem: Problem,
+    chain: Chain,
+    hypothesis: int,
+    sampling: Bools,
+    values: Floats,
+    limits: tuple[float, float, float],
+) -> Floats:
+    """(2, N): no more than the reward, and no less than the time, of a stationary rule."""
     survival, time = problem.step(0)
-    scale, longest, tolerance = _limits(problem, cost, accuracy)
-    units = np.array([1, scale / longest / time])[:, None, None]  # time in terms of reward
-    values = np.where(sampling[0], guess, answers)
+    scale, longest, tolerance = limits
+    units = np.array([[1], [scale / longest / time]])  # time in terms of reward
     for _ in range(_MAX_ROUNDS):
-        onward = survival * chain.follow(values)
+        onward = survival * chain.follow(values, hypothesis)
         onward[1] += time
-        residual = (onward - values) * units * sampling[0]
+        residual = (onward - values) * units * sampling
         error = float(np.abs(residual).max())
         if error <= tolerance:
             break
-        values = values + _correction(chain, survival, sampling[0], residual, tolerance, 0) / units
+        change = _correction(chain, hypothesis, survival, sampling, residual, tolerance)
+        values = values + change / units
     # Each step that is taken may repeat the error.
-    doubt = error * longest / scale
-    onward[1] = np.abs(onward[1]) / max(1 - doubt, 1e-30)
+    onward[1] = np.abs(onward[1]) / max(1 - error * longest / scale, 1e-30)
     onward[0] -= error * onward[1] / time
-    return onward[None]
+    return onward
 
 
 def _limits(problem: Problem, cost: float, accuracy: float) -> tuple[float, float, float]:
@@ -94,19 +116,24 @@ def _limits(problem: Problem, cost: float, accuracy: float) -> tuple[float, floa
     scale = problem.scale(cost)
     survival, time = problem.step(0)
     longest = max(1 / max(1 - survival, cost * time / (2 * scale)), 1.0)
-    return scale, longest, max(accuracy / longest, _NOISE * scale)
+    # Rules rarely take a tenth of those steps.
+    return scale, longest, max(min(10 * accuracy, scale / 20) / longest, _NOISE * scale)
 
 
 def _correction(
-    chain: Chain, survival: float, sampling: Bools, residual: Floats, aim: float, damping: float
+    chain: Chain,
+    hypothesis: int | None,
+    survival: float,
+    sampling: Bools,
+    residual: Floats,
+    aim: float,
 ) -> Floats:
     """The change to the values, where the rule samples, that removes `residual`."""
-    move = chain.expect if residual.ndim == 1 else chain.follow
-    discount = survival / (1 + damping)
-    discounts = discount * sampling
+    move = chain.expect if hypothesis is None else partial(chain.follow, hypothesis=hypothesis)
+    discounts, inverse = survival * sampling, chain.inverse(survival, hypothesis)
     return gmres(
         lambda change: change - discounts * move(change),
-        lambda change: chain.precondition(change, discount) * sampling,
-        residual / (1 + damping),
+        lambda change: inverse(change) * sampling,
+        residual,
         aim,
     )

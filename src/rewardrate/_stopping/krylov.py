@@ -37,15 +37,14 @@ def gmres(apply: Operator, precondition: Operator, target: Floats, tolerance: fl
         image = apply(precondition(known[-1].reshape(target.shape))).ravel()
         column = known @ image
         image -= column @ known
-        rest = float(image @ image) ** 0.5
+        rest = max(float(image @ image) ** 0.5, 1e-30)
         hessenberg[:size, size - 1], hessenberg[size, size - 1] = column, rest
-        if rest < 1e-14:
-            break
         np.divide(image, rest, out=basis[size])
         null[size] = entry = -float(null[:size] @ column) / rest
         null_squared += entry**2
         if length**2 <= goal**2 * null_squared:
             break
-    first = np.append(length, np.zeros(size))
-    mix = np.linalg.lstsq(hessenberg[: size + 1, :size], first)[0]
+    # Taking the residual that is left from the target leaves a consistent triangular system.
+    left = length / null_squared * null[1 : size + 1]
+    mix = np.linalg.solve(hessenberg[1 : size + 1, :size], -left)
     return precondition((mix @ basis[:size]).reshape(target.shape))

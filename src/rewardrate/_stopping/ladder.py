@@ -26,7 +26,11 @@ def first_level(problem: Problem, cost: float, goal: float) -> Level:
     if len(problem.prior) == 2:
         return LatticeLevel.first(problem, cost)
     level = SimplexLevel.first(problem, cost)
-    return _BeforeReachable(problem, level.grid, level.symbols) if problem.model.exact else level
+    return (
+        _BeforeReachable(problem, level.grid, level.symbols, level.slack)
+        if problem.model.exact
+        else level
+    )
 
 
 def solve_on_grid(problem: Problem, cost: float, goal: float, effort: float) -> GridSolution:
@@ -47,25 +51,16 @@ def solve_on_grid(problem: Problem, cost: float, goal: float, effort: float) -> 
 class _BeforeReachable(SimplexLevel):
     def refine(self, solution: Solution, goal: float, effort: float) -> Level:
         assert isinstance(solution, GridSolution)
-        gap = solution.upper - solution.lower
-        return ReachableLevel.on(self, solution, max(goal / 300, gap / 3e4), effort)
+        return ReachableLevel.on(self, solution, 3e-4, effort)
 
 
 def _suits_running_sum(problem: Problem) -> bool:
-    model, rewards = problem.model, problem.rewards
-    if not isinstance(model, Normal):
-        return False
-    if model.count > 2:
-        return True
-    # The lattice is faster without a deadline, and takes the pairs that have no plain thresholds.
-    own = rewards.shape == (2, 2) and (rewards.diagonal() > rewards[:, ::-1].diagonal()).all()
-    plain = own and (rewards.diagonal() >= 0).all() and not problem.delays.diagonal().any()
-    return bool(
-        plain
-        and not problem.stationary
-        and problem.prior.min() > 1e-6
-        and 0.01 < np.ptp(model.means) < 6
-    )
+    model = problem.model
+    if not isinstance(model, Normal) or model.count > 2:
+        return isinstance(model, Normal)
+    # The lattice is faster without a deadline, and takes the extreme pairs.
+    ordinary = problem.has_thresholds and problem.prior.min() > 1e-6
+    return bool(ordinary and not problem.stationary and 0.01 < np.ptp(model.means) < 6)
 
 
 def _rule_on_grid(problem: Problem, cost: float) -> Policy:

@@ -11,6 +11,7 @@ from scipy import fft
 
 from rewardrate._arrays import Floats
 from rewardrate._stopping.chain import Chain
+from rewardrate._stopping.krylov import Operator
 from rewardrate.simplex import LogOddsGrid
 
 
@@ -36,23 +37,28 @@ class LatticeChain(Chain):
         result[1:-1] = moved[0] + moved[1] + values[[0, 1, -2, -1]] @ self._exits
         return result
 
-    def follow(self, values: Floats) -> Floats:
+    def follow(self, values: Floats, hypothesis: int) -> Floats:
         walk, result = self._poorer, values.copy()
-        result[..., 1:-1] = (
-            self._convolve(values[..., 1:-1], walk.spectrum)
-            + walk.below * values[..., :1]
-            + walk.above * values[..., -1:]
+        result[:, 1:-1] = (
+            self._convolve(values[:, 1:-1], walk.spectrum[hypothesis])
+            + walk.below[hypothesis] * values[:, :1]
+            + walk.above[hypothesis] * values[:, -1:]
         )
         return result
 
-    def precondition(self, residual: Floats, survival: float) -> Floats:
+    def inverse(self, survival: float, hypothesis: int | None) -> Operator:
         # Scaled so, all three walks are one and the same, whose inverse on a circle is a division.
-        scaling = self._scalings[2] if residual.ndim == 1 else self._scalings[:2]
+        halves = self.grid.log_odds[1:-1] / 2
+        scaling = np.cosh(halves) if hypothesis is None else np.exp(halves * (1 - 2 * hypothesis))
         spectrum, floor = self._driftless
-        result = residual.copy()
-        inverse = 1 / (1 + floor - survival * spectrum)
-        result[..., 1:-1] = self._convolve(residual[..., 1:-1] * scaling, inverse) / scaling
-        return result
+        divisor = 1 / (1 + floor - survival * spectrum)
+
+        def divide(residual: Floats) -> Floats:
+            result = residual.copy()
+            result[..., 1:-1] = self._convolve(residual[..., 1:-1] * scaling, divisor) / scaling
+            return result
+
+        return divide
 
     @cached_property
     def _length(self) -> int:
@@ -107,11 +113,6 @@ class LatticeChain(Chain):
         below, above = nodes * self._richer.below, nodes * self._richer.above
         first, last = below[0] / nodes[0, 0], above[1] / nodes[1, -1]
         return np.array([below.sum(axis=0) - first, first, last, above.sum(axis=0) - last])
-
-    @cached_property
-    def _scalings(self) -> Floats:
-        halves = self.grid.log_odds[1:-1] / 2
-        return np.array([np.exp(halves), np.exp(-halves), np.cosh(halves)])
 
     @cached_property
     def _driftless(self) -> tuple[Any, float]:

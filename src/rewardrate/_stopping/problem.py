@@ -75,6 +75,14 @@ class Problem:
         return _overlaps(self.model)
 
     @property
+    def has_thresholds(self) -> bool:
+        """Whether there are two hypotheses, and certainty of each calls for its own answer."""
+        if self.rewards.shape != (2, 2):
+            return False
+        right, wrong = self.rewards.diagonal(), self.rewards[:, ::-1].diagonal()
+        return bool(((right > wrong) & (right >= 0) & (self.delays.diagonal() == 0)).all())
+
+    @property
     def time_left(self) -> float:
         """The time that never answering adds."""
         if self.stationary:

@@ -1,67 +1,37 @@
-"""Finite alphabets: solve on the very beliefs that the prior leads to, layer by layer.
-
-A belief is expanded while its chance, times the doubt that a coarse grid leaves about its value,
-exceeds a cutoff. The grid's bounds close the rest, and backward induction carries them back.
-"""
+"""Finite alphabets: backward induction on the very beliefs that the prior leads to."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from rewardrate._arrays import Bools, Floats, Ints, frozen
+from rewardrate._arrays import Bools, Floats, frozen
 from rewardrate._policies.base import Policy
-from rewardrate._policies.region import SAME_BELIEF, fingerprints, nearby_plans, simplest
+from rewardrate._policies.region import simplest
+from rewardrate._stopping.beliefs import BeliefGraph, explore, with_last_step
 from rewardrate._stopping.grids import GridSolution, SimplexLevel
 from rewardrate._stopping.iteration import optimise
 from rewardrate._stopping.level import Level, Solution
-from rewardrate._stopping.problem import MAX_HORIZON, Problem
 
-_WORK = 16_000_000  # beliefs formed × hypotheses
-_LAYER_WORK = 1_500  # what a layer costs however small it is, in the same unit
-
-
-class _Layer(NamedTuple):
-    expanded: Ints
-    """The expanded beliefs, as indices into all beliefs."""
-    children: Ints
-    """(symbols, expanded)."""
-    chances: Floats
-    """(symbols, expanded), the chance of still registering included."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Graph:
-    """The reachable beliefs, numbered layer by layer from the prior."""
-
-    layers: list[_Layer]
-    beliefs: Floats
-    closed: Ints
-    """The beliefs that are not expanded."""
-    corners: Ints
-    """Around each of those: indices into a grid solution's flattened values."""
-    weights: Floats
-    fallback: Floats
-    """(2, closed): the reward and time of the best nearby plan of the grid."""
-    work: float
+_WORK = 40_000_000  # posteriors × hypotheses, in a default solve's largest level
+_MAX_SWEEPS = 30
 
 
 @dataclass(frozen=True, eq=False)
 class ReachableSolution(Solution):
     coarse: GridSolution
-    graph: _Graph
+    graph: BeliefGraph
     sampling: Bools
 
     def policy(self, cost: float) -> Policy:
-        graph = self.graph
-        chosen = [layer.expanded[self.sampling[layer.expanded]] for layer in graph.layers]
-        if self.coarse.problem.stationary and chosen:
-            chosen = [np.concatenate(chosen)]
-        marks = (frozen(np.unique(fingerprints(graph.beliefs[:, part])[0])) for part in chosen)
-        return simplest(replace(self.coarse.regions(cost), remembered=tuple(marks)))
+        if self.coarse.problem.stationary:
+            chosen = [self.sampling.nonzero()[0]]
+        else:
+            chosen = [layer.expanded[self.sampling[layer.expanded]] for layer in self.graph.layers]
+        remembered = tuple(frozen(np.unique(self.graph.marks[part])) for part in chosen)
+        return simplest(replace(self.coarse.regions(cost), remembered=remembered))
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +39,14 @@ class ReachableLevel(Level):
     grid_level: SimplexLevel
     coarse: GridSolution
     cutoff: float
-    graph: _Graph
-    growth: float
-    """The power of 1 / cutoff by which the work has been growing."""
+    graph: BeliefGraph
 
     @classmethod
     def on(
         cls, level: SimplexLevel, coarse: GridSolution, cutoff: float, effort: float
     ) -> ReachableLevel:
-        graph = _expand(level.chain.tables.poorer, coarse, cutoff, effort * _WORK * 1.5)
-        return cls(level.problem, level, coarse, cutoff, graph, 0.8)
+        graph = explore(level.chain.tables.poorer, coarse, cutoff, 1.3 * effort * _WORK)
+        return cls(level.problem, level, coarse, cutoff, graph)
 
     @property
     def description(self) -> str:
@@ -88,136 +56,76 @@ class ReachableLevel(Level):
         )
 
     def solve(self, cost: float, accuracy: float, previous: Solution | None) -> ReachableSolution:
-        problem, graph, closed = self.problem, self.graph, self.graph.closed
-        on_grid = self.coarse.values
-        if cost != self.coarse.cost:
-            slack = (self.coarse.upper - self.coarse.lower) / 100 + accuracy
-            on_grid, _ = optimise(problem, self.grid_level.chain, cost, slack, on_grid[0])
-        # The rows are the upper bound, and the gain and time of the rule behind the lower one.
-        values = np.empty((3, graph.beliefs.shape[1]))
-        reward, values[2] = problem.answer(graph.beliefs, cost)
-        values[:2] = reward - cost * values[2]
-        values[0, closed] = np.minimum(
-            (
-                _with_ceiling(problem, self.coarse, on_grid, cost).take(graph.corners)
-                * graph.weights
-            ).sum(0),
-            problem.ceiling(graph.beliefs[:, closed], cost),
-        )
-        gain = graph.fallback[0] - cost * graph.fallback[1]
-        better = gain > values[1, closed]
-        values[1:, closed[better]] = gain[better], graph.fallback[1, better]
+        values = self._closed_values(cost)
         sampling = np.zeros(values.shape[1], bool)
-        for step, layer in reversed(list(enumerate(graph.layers))):
-            time = problem.step(step)[1]
-            onward = np.einsum("ckn,kn->cn", values.take(layer.children, axis=1), layer.chances)
-            onward += np.array([[-cost * time], [-cost * time], [time]])
-            stop = values.take(layer.expanded, axis=1)
-            better = onward > stop
-            sampling[layer.expanded] = better[2] = better[1]
-            values[:, layer.expanded] = np.where(better, onward, stop)
+        closed, twins = self.graph.twins
+        gap = np.inf
+        for _ in range(_MAX_SWEEPS):
+            self._sweep(values, sampling, cost)
+            before, gap = gap, values[0, 0] - values[1, 0]
+            if not len(twins) or gap <= accuracy or gap > 0.8 * before:
+                break
+            # A belief that comes round again is worth what the sweep has just shown.
+            values[0, closed] = np.minimum(values[0, closed], values[0, twins])
+            better = values[1, twins] > values[1, closed]
+            values[1:, closed[better]] = values[1:, twins[better]]
         upper, gain, time = values[:, 0].tolist()
         return ReachableSolution(
-            cost, upper, gain + cost * time, time, self.coarse, graph, sampling
+            cost, upper, gain + cost * time, time, self.coarse, self.graph, sampling
         )
+
+    def _closed_values(self, cost: float) -> Floats:
+        """(3, beliefs): an upper bound where closed, and the gain and time of a real rule."""
+        problem, graph, coarse = self.problem, self.graph, self.coarse
+        on_grid = coarse.values
+        if cost != coarse.cost:
+            on_grid, _ = optimise(
+                problem, self.grid_level.chain, cost, self.grid_level.slack, on_grid[0]
+            )
+        values = np.zeros((3, graph.beliefs.shape[1]))
+        values[:2] = problem.stop(graph.beliefs, cost)
+        if problem.delays.any():
+            values[2] = problem.answer(graph.beliefs, cost)[1]
+        around = with_last_step(coarse, on_grid, cost).take(graph.corners)
+        values[0, graph.closed] = np.minimum(
+            np.einsum("cn,cn->n", around, graph.weights),
+            problem.ceiling(graph.beliefs.take(graph.closed, axis=1), cost),
+        )
+        gain = graph.fallback[0] - cost * graph.fallback[1]
+        better = (gain > values[1].take(graph.closed)).nonzero()[0]
+        values[1:, graph.closed[better]] = gain[better], graph.fallback[1, better]
+        return values
+
+    def _sweep(self, values: Floats, sampling: Bools, cost: float) -> None:
+        """Carry the bounds from the last layer back to the prior, in place."""
+        for step, layer in reversed(list(enumerate(self.graph.layers))):
+            time = self.problem.step(step)[1]
+            onward = np.einsum("ckn,kn->cn", values.take(layer.children, axis=1), layer.chances)
+            onward[:2] -= cost * time
+            onward[2] += time
+            known = values.take(layer.expanded, axis=1)
+            better = onward[1] > known[1]
+            sampling[layer.expanded[better]] = True
+            onward[1:] = np.where(better, onward[1:], known[1:])
+            np.maximum(onward[0], onward[1], out=onward[0])
+            values[:, layer.expanded] = onward
 
     def refine(self, solution: Solution, goal: float, effort: float) -> Level | None:
-        shrink = (solution.upper - solution.lower) / goal
+        gap, grid_gap = solution.upper - solution.lower, self.coarse.upper - self.coarse.lower
+        # Beliefs multiply as a power of 1 / cutoff, and the gap falls as the rest of that power.
+        dropped = float(np.clip(gap / max(grid_gap, 1e-300), self.cutoff * 3, 0.9))
+        growth = float(np.clip(1.2 / (1 - 2 * math.log(dropped) / len(self.problem.prior)), 0.1, 1))
+        growth *= math.log(dropped / self.cutoff) / -math.log(self.cutoff)
+        decay = max(1 - growth, 0.05) ** 0.6
         room = effort * _WORK / self.graph.work
-        factor = min(2 * shrink**1.25, 3e4, room ** (1 / self.growth))
-        # The grid gets about a third of the work that the layers are expected to take.
-        share = self.graph.work * max(factor, 1) ** self.growth / _WORK / 3
-        level = (
-            self.grid_level.finer(self.coarse, 10, share if room > 1.5 else effort)
-            or self.grid_level
-        )
+        times = min((gap / goal) ** min(growth / decay, 20), room)
+        # The grid gets a third as much work as the layers, and enough for a good rule elsewhere.
+        share = effort if room < 1.5 else times * self.graph.work / _WORK / 3
+        rough = grid_gap**2 > 30 * goal * self.problem.scale(solution.cost)
+        level = self.grid_level.finer(self.coarse, 12, max(share, 0.03 * rough)) or self.grid_level
         if room < 1.5 and level is self.grid_level:
             return None
-        coarse = level.solve(
-            solution.cost, (self.coarse.upper - self.coarse.lower) / 300, self.coarse
-        )
-        gained = (self.coarse.upper - self.coarse.lower) / max(coarse.upper - coarse.lower, goal)
-        refined = self.on(
-            level, coarse, self.cutoff / max(factor, 1) / min(gained, 1 + room), effort
-        )
-        if factor < 2:
-            return refined
-        growth = math.log(max(refined.graph.work / self.graph.work, 1)) / math.log(factor)
-        return replace(refined, growth=float(np.clip(growth, 0.15, 1)))
-
-
-def _with_ceiling(problem: Problem, coarse: GridSolution, values: Floats, cost: float) -> Floats:
-    """The grid's values, with a last row for the step at which it ends."""
-    if problem.stationary:
-        return values
-    return np.vstack([values, problem.ceiling(coarse.grid.nodes, cost)])
-
-
-def _expand(table: Floats, coarse: GridSolution, cutoff: float, most_work: float) -> _Graph:
-    problem, grid, cost = coarse.problem, coarse.grid, coarse.cost
-    count, size = grid.nodes.shape
-    last = MAX_HORIZON if problem.stationary else len(problem.survival)
-    upper = _with_ceiling(problem, coarse, coarse.values, cost)
-    masses = problem.prior[:, None]  # each belief times the chance of reaching it
-    layers: list[_Layer] = []
-    found, closed, corner_parts, weight_parts = [], [], [], []
-    first, work = 0, 0.0
-    for step in range(last + 1):
-        row = 0 if problem.stationary else step
-        corners, weights = grid.locate(masses)
-        totals = masses.sum(axis=0)
-        open_ = np.zeros(len(totals), bool)
-        if step < last:
-            bound = (upper[row].take(corners) * weights).sum(axis=0)
-            survival, time = problem.step(step)
-            bound = np.minimum(
-                bound, survival * problem.ceiling(masses, cost) - cost * time * totals
-            )
-            known = np.maximum(
-                problem.stop(masses, cost),
-                nearby_plans(coarse.own_plans[row], corners, masses).max(0),
-            )
-            open_ = bound - known > cutoff
-            work += _LAYER_WORK + table.size * np.count_nonzero(open_)
-            open_ &= work <= most_work and survival > 0
-        expanded, rest = np.flatnonzero(open_), np.flatnonzero(~open_)
-        found.append(masses / totals)
-        closed.append(first + rest)
-        corner_parts.append(corners[:, rest] + row * size)
-        weight_parts.append(weights[:, rest] / totals[rest])
-        if not len(expanded):
-            break
-        joint = (table * survival)[:, :, None] * masses[:, None, expanded] + 1e-300
-        masses, labels = _merge(joint.reshape(count, -1))
-        chances = joint.sum(axis=0) / totals[expanded]
-        layers.append(
-            _Layer(first + expanded, labels.reshape(chances.shape) + first + len(totals), chances)
-        )
-        first += len(totals)
-    beliefs, frontier, corners = np.hstack(found), np.concatenate(closed), np.hstack(corner_parts)
-    fallback = _best_nearby(coarse, corners, beliefs[:, frontier])
-    return _Graph(layers, beliefs, frontier, corners, np.hstack(weight_parts), fallback, work)
-
-
-def _merge(masses: Floats) -> tuple[Floats, Ints]:
-    """Add up the columns that are the same belief, and say where each went."""
-    marks = fingerprints(masses)
-    order = marks[0].argsort()
-    marks = marks.take(order, axis=1)
-    gaps = np.abs(marks[:, 1:] - marks[:, :-1])
-    labels = np.zeros(len(order), np.intp)
-    labels[order[1:]] = (np.maximum(gaps[0], gaps[1]) > SAME_BELIEF / 10).cumsum()
-    return np.array([np.bincount(labels, row) for row in masses]), labels
-
-
-def _best_nearby(coarse: GridSolution, corners: Ints, points: Floats) -> Floats:
-    """(2, n): the reward and time of the best plan among the corners, if any has one."""
-    count = len(points)
-    plans = coarse.own_plans.transpose(1, 0, 2).reshape(count, -1)
-    has_plan = corners[0] < plans.shape[1]
-    corners = corners * has_plan
-    best = nearby_plans(plans, corners, points).argmax(axis=0)
-    steps, nodes = np.divmod(corners[best, np.arange(len(best))], coarse.grid.nodes.shape[1])
-    outcome = np.einsum("ncj,jn->cn", coarse.onward[steps, :, :, nodes], points)
-    outcome[0, ~has_plan] = -np.inf
-    return np.asarray(outcome)
+        coarse = level.solve(solution.cost, 0.0, self.coarse)
+        shrink = gap / goal * (coarse.upper - coarse.lower) / max(grid_gap, 1e-300)
+        factor = min(max(1.2 * shrink, 1.3) ** (1 / decay), max(room, 1) ** (1 / growth), 1e4)
+        return self.on(level, coarse, self.cutoff / factor, effort)

@@ -1,0 +1,145 @@
+"""The beliefs that a prior leads to on a finite alphabet, layer by layer.
+
+Beliefs that are equal are merged. One is expanded while its chance, times what a coarse grid may
+get wrong there in one step, exceeds a cutoff; the grid's bounds close the rest.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rewardrate._arrays import Floats, Ints
+from rewardrate._policies.region import SAME_BELIEF, fingerprints, nearby_plans
+from rewardrate._stopping.grids import GridSolution
+from rewardrate._stopping.problem import MAX_HORIZON
+
+_LAYER_WORK = 6_000  # what a layer costs however small it is, in posteriors × hypotheses
+_CHUNK = 2**13
+
+
+class Layer(NamedTuple):
+    expanded: Ints
+    """The expanded beliefs, as indices into all beliefs."""
+    children: Ints
+    """(symbols, expanded)."""
+    chances: Floats
+    """(symbols, expanded), the chance of still registering included."""
+
+
+@dataclass(frozen=True, eq=False)
+class BeliefGraph:
+    """The reachable beliefs, numbered layer by layer from the prior."""
+
+    layers: list[Layer]
+    beliefs: Floats
+    marks: Floats
+    """Their first fingerprints."""
+    closed: Ints
+    """The beliefs that are not expanded."""
+    corners: Ints
+    """Around each of those: indices into the grid's values, flattened over steps."""
+    weights: Floats
+    fallback: Floats
+    """(2, closed): the reward and time of the best nearby plan of the grid."""
+    twins: Ints
+    """(2, n): closed beliefs, and the same beliefs where an earlier layer expands them."""
+    work: float
+
+
+def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float) -> BeliefGraph:
+    """Expand from the prior; `cutoff` is a chance, for beliefs where the grid says to sample."""
+    problem, grid, cost = coarse.problem, coarse.grid, coarse.cost
+    last = MAX_HORIZON if problem.stationary else len(problem.survival)
+    step_error = max(coarse.upper - coarse.lower, coarse.typical_gap) / 10
+    upper = with_last_step(coarse, coarse.values, cost)
+    table = table + 1e-100
+    # Where a symbol rules a hypothesis out, these only merge equal beliefs one layer late.
+    moves = fingerprints(table, floor=0)[:, :, None]
+    beliefs, chance = problem.prior[:, None], np.ones(1)
+    layers: list[Layer] = []
+    found, all_marks, closed, corner_parts, weight_parts = [], [], [], [], []
+    first, work = 0, 0.0
+    for step in range(last + 1):
+        row = 0 if problem.stationary else step
+        survival, time = problem.step(min(step, last - 1))
+        corners, weights = grid.locate(beliefs)
+        bound = np.minimum(
+            np.einsum("cn,cn->n", upper[row].take(corners), weights),
+            survival * problem.ceiling(beliefs, cost) - cost * time,
+        )
+        doubt = np.minimum(bound - problem.stop(beliefs, cost), step_error)
+        wanted = chance * doubt > cutoff * step_error
+        work += _LAYER_WORK + table.size * np.count_nonzero(wanted)
+        wanted &= step < last and work <= most_work
+        expanded, rest = wanted.nonzero()[0], (~wanted).nonzero()[0]
+        marks = fingerprints(beliefs)
+        found.append(beliefs)
+        all_marks.append(marks)
+        closed.append(rest + first)
+        corner_parts.append(corners.take(rest, axis=1) + row * upper.shape[1])
+        weight_parts.append(weights.take(rest, axis=1))
+        if not len(expanded):
+            break
+        parents = beliefs.take(expanded, axis=1)
+        chances = (survival * table.T) @ parents
+        labels, examples = _merge((marks.take(expanded, axis=1)[:, None] + moves).reshape(2, -1))
+        layers.append(
+            Layer(expanded + first, labels.reshape(chances.shape) + first + len(chance), chances)
+        )
+        first += len(chance)
+        chance = np.asarray(np.bincount(labels, (chances * chance[expanded]).ravel()), float)
+        symbol, parent = np.divmod(examples, len(expanded))
+        beliefs = parents.take(parent, axis=1) * table.take(symbol, axis=1)
+        beliefs /= beliefs.sum(axis=0)
+    beliefs, marks = np.hstack(found), np.hstack(all_marks)
+    frontier, corners = np.concatenate(closed), np.hstack(corner_parts)
+    fallback = _best_nearby(coarse, corners, beliefs.take(frontier, axis=1))
+    twins = _twins(marks, frontier) if problem.stationary else np.zeros((2, 0), np.intp)
+    weights = np.hstack(weight_parts)
+    return BeliefGraph(layers, beliefs, marks[0], frontier, corners, weights, fallback, twins, work)
+
+
+def with_last_step(coarse: GridSolution, values: Floats, cost: float) -> Floats:
+    """A grid's upper bounds, with a row for the step at which backward induction started."""
+    if coarse.problem.stationary:
+        return values
+    return np.vstack([values, coarse.problem.ceiling(coarse.grid.nodes, cost)])
+
+
+def _merge(marks: Floats) -> tuple[Ints, Ints]:
+    """A label for each pair of fingerprints, the same for equal pairs, and an example of each."""
+    order = marks[0].argsort()
+    gaps = np.abs(np.diff(marks.take(order, axis=1)))
+    new = np.concatenate([[True], np.maximum(gaps[0], gaps[1]) > SAME_BELIEF / 10])
+    labels = np.empty(len(order), np.intp)
+    labels[order] = new.cumsum() - 1
+    return labels, order[new]
+
+
+def _twins(marks: Floats, closed: Ints) -> Ints:
+    labels, examples = _merge(marks)
+    expanded = np.delete(np.arange(len(labels)), closed)
+    earliest = np.full(len(examples), len(labels))
+    np.minimum.at(earliest, labels[expanded], expanded)
+    twins = np.array([closed, earliest[labels[closed]]])
+    return np.asarray(twins[:, twins[1] < twins[0]])
+
+
+def _best_nearby(coarse: GridSolution, corners: Ints, points: Floats) -> Floats:
+    """(2, n): the reward and time of the best plan among the corners, if any has one."""
+    plans = np.hstack(list(coarse.own_plans))
+    has_plan = corners[0] < plans.shape[1]
+    outcome = np.empty((2, len(has_plan)))
+    for first in range(0, len(has_plan), _CHUNK):
+        part = slice(first, first + _CHUNK)
+        around = corners[:, part] * has_plan[part]
+        best = nearby_plans(plans, around, points[:, part]).argmax(axis=0)
+        steps, nodes = np.divmod(around[best, np.arange(len(best))], coarse.grid.nodes.shape[1])
+        outcome[:, part] = np.einsum(
+            "ncj,jn->cn", coarse.onward[steps, :, :, nodes], points[:, part]
+        )
+    outcome[0, ~has_plan] = -np.inf
+    return outcome
