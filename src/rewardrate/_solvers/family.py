@@ -50,8 +50,7 @@ def solve_family(
     guess = (rewards[..., None] / (delays[..., None] + delay)).max(axis=1)
     perfect = problem.ceiling(points, 0.0)[:, None] / delay
     first, last = max(guess.min(), perfect.min() / 20) * (1 - 1e-9), perfect.max() * (1 + 1e-9)
-    # The middle of a lattice's bounds is several times closer to the truth than either.
-    lattice_rtol = settings.target * (0.4 if settings.rtol else 4)
+    lattice_rtol = settings.target * (0.4 if settings.rtol else 1)
     wanted = np.geomspace(first, last, 2 + int(2 * np.log(last / first)))
     samples: dict[float, _Sample] = {}
     surprises: dict[float, Floats] = {}  # by the lower end of each interval
