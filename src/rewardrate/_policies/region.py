@@ -1,4 +1,9 @@
-"""Stopping regions on the simplex, held as the linear functions that bound them."""
+"""Stopping regions on the simplex, held as the linear functions that bound them.
+
+A plan is a rule that starts by sampling, summed up by what it gains under each hypothesis, so its
+worth is linear in the belief. Where each plan leads only to other plans and to answers, sampling
+whenever some plan beats the best answer earns at least what the best plan promises.
+"""
 
 from __future__ import annotations
 
@@ -7,33 +12,27 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from rewardrate._arrays import Bools, Floats, Ints
+from rewardrate._arrays import Bools, Floats, Ints, frozen
 from rewardrate._policies.base import CONTINUE, TIE, Policy, best_choice, scaled_beliefs
 from rewardrate._policies.threshold import ThresholdPolicy
-from rewardrate.simplex import Grid
 
-_BLOCK = 2**16  # products formed at a time
 SAME_BELIEF = 1e-11
 """Beliefs whose fingerprints are this close are the same belief."""
+_BLOCK = 2**16  # products formed at a time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RegionPolicy(Policy):
-    """Sample wherever some known plan beats the best answer; each choice's region is convex.
+    """Answer inside a convex region for each choice, and sample elsewhere.
 
-    Doing so earns at least what the best of the plans promises. Solvers return this rule; it is
-    not built by hand.
+    Solvers return this rule; it is not built by hand.
     """
 
     payoffs: Floats
     """(m, choices)."""
-    plans: Floats
-    """(steps, m, N). A rule that varies with the step always answers after its last."""
+    plans: tuple[Floats, ...]
+    """By step, (m, plans). A rule that varies with the step always answers after its last."""
     stationary: bool
-    grid: Grid | None = None
-    """The plans belong to its nodes, and nearby ones settle most beliefs."""
-    labels: Ints | None = None
-    """(steps, N): the choice at each node where stopping is known to be best, else `CONTINUE`."""
     remembered: tuple[Floats, ...] = ()
     """By step, the sorted fingerprints of further beliefs at which sampling is known to pay."""
 
@@ -41,34 +40,26 @@ class RegionPolicy(Policy):
         beliefs = scaled_beliefs(log_beliefs)
         decisions = best_choice(beliefs, self.payoffs)
         step = 0 if self.stationary else step
-        if step < len(self.plans):
-            for first in range(0, len(beliefs), _BLOCK // 4):
-                part = slice(first, first + _BLOCK // 4)
-                decisions[part][self._samples(beliefs[part].T.copy(), step)] = CONTINUE
+        if step >= len(self.plans):
+            return decisions
+        stop = np.einsum("nj,nj->n", beliefs, self.payoffs.T[decisions])
+        stop += TIE * (beliefs @ self.payoffs.max(axis=1) - stop) + 1e-15 * np.abs(stop)
+        plans = self.plans[step]
+        if len(stop) * plans.shape[1] <= _BLOCK:
+            samples = _beats(plans, beliefs, stop) | self._remembers(beliefs, step)
+        else:  # A few plans settle most beliefs; only the rest need to meet them all.
+            samples = _beats(plans[:, :: 1 + plans.shape[1] // 24], beliefs, stop)
+            samples[~samples] = self._remembers(beliefs[~samples], step)
+            samples[~samples] = _beats(plans, beliefs[~samples], stop[~samples])
+        decisions[samples] = CONTINUE
         return decisions
 
-    def _samples(self, points: Floats, step: int) -> Bools:
-        stop = (self.payoffs.T @ points).max(axis=0)
-        stop += TIE * (self.payoffs.max(axis=1) @ points - stop) + 1e-15 * np.abs(stop)
-        plans = self.plans[step]
-        samples = np.zeros(len(stop), bool)
-        unsure = np.arange(len(stop))
-        if self.grid and self.labels is not None and len(stop) * plans.shape[1] > _BLOCK:
-            corners, _ = self.grid.locate(points)
-            samples = nearby_plans(plans, corners, points).max(axis=0) > stop
-            labels = self.labels[step].take(corners)
-            inside_region = (labels == labels[0]).all(axis=0) & (labels[0] != CONTINUE)
-            unsure = np.flatnonzero(~samples & ~inside_region)
-        stride = max(_BLOCK // plans.shape[1], 4)
-        for first in range(0, len(unsure), stride):
-            part = unsure[first : first + stride]
-            samples[part] = (points[:, part].T @ plans).max(axis=1) > stop[part]
-        if step < len(self.remembered) and len(known := self.remembered[step]):
-            unsure = unsure[~samples[unsure]]
-            marks = fingerprints(points[:, unsure])[0]
-            nearest = known.take(known.searchsorted(marks - SAME_BELIEF), mode="clip")
-            samples[unsure] = np.abs(nearest - marks) <= SAME_BELIEF
-        return samples
+    def _remembers(self, beliefs: Floats, step: int) -> Bools:
+        if step >= len(self.remembered) or not len(known := self.remembered[step]):
+            return np.zeros(len(beliefs), bool)
+        marks = fingerprints(beliefs.T)[0]
+        nearest = known.take(known.searchsorted(marks - SAME_BELIEF), mode="clip")
+        return np.asarray(np.abs(nearest - marks) <= SAME_BELIEF)
 
     @property
     def hypothesis_count(self) -> int:
@@ -86,31 +77,21 @@ class RegionPolicy(Policy):
 
 def fingerprints(points: Floats, floor: float = 1e-30) -> Floats:
     """(2, n): two numbers that identify the belief in each column, whatever its scale."""
-    directions = np.sin(np.outer([1.0, 2.0], np.arange(1, len(points) + 1)) ** 2)
-    directions -= directions.mean(axis=1, keepdims=True)
-    return np.asarray(directions @ np.log(points + floor * points.sum(axis=0)))
+    directions = np.sin(np.array([[1.0], [2.0]]) * np.arange(1, len(points) + 1) ** 2)
+    directions -= directions.sum(axis=1, keepdims=True) / len(points)
+    return np.asarray(directions @ np.log(points + floor * (np.ones(len(points)) @ points)))
 
 
-def nearby_plans(plans: Floats, corners: Ints, points: Floats) -> Floats:
-    """(corners, n): what the (m, N) plans of the nodes around each belief gain there."""
-    return np.asarray(np.einsum("jcn,jn->cn", plans.take(corners, axis=1), points))
-
-
-def simplest(regions: RegionPolicy) -> Policy:
-    """The same rule as a pair of thresholds, if it has that form."""
-    payoffs, plans, stationary = regions.payoffs, regions.plans, regions.stationary
-    if payoffs.shape != (2, 2):
-        return regions
-    # Choice 1 is choice 0 with the hypotheses swapped.
-    upper = _least_log_odds(payoffs, plans, stationary)
-    lower = -_least_log_odds(payoffs[::-1, ::-1], plans[:, ::-1], stationary)
-    if (
-        np.isnan([lower, upper]).any()
-        or payoffs[0, 0] < payoffs[0, 1]
-        or payoffs[1, 1] < payoffs[1, 0]
-    ):
-        return regions
-    return thresholds_from_log_odds(np.minimum(lower, upper), upper)
+def from_plans(payoffs: Floats, plans: Floats, nodes: Floats, stationary: bool) -> Policy:
+    """The rule of the (steps, m, N) plans made for `nodes`: thresholds, if it has that form."""
+    if payoffs.shape == (2, 2) and (payoffs.diagonal() >= payoffs[:, ::-1].diagonal()).all():
+        # Choice 1 is choice 0 with the hypotheses swapped.
+        upper = _least_log_odds(payoffs, plans, stationary)
+        lower = -_least_log_odds(payoffs[::-1, ::-1], plans[:, ::-1], stationary)
+        if not np.isnan([lower, upper]).any():
+            return thresholds_from_log_odds(np.minimum(lower, upper), upper)
+    kept = tuple(frozen(step[:, _needed(payoffs, step, nodes)]) for step in plans)
+    return RegionPolicy(frozen(payoffs), kept, stationary)
 
 
 def thresholds_from_log_odds(lower: Floats, upper: Floats) -> ThresholdPolicy:
@@ -121,10 +102,34 @@ def thresholds_from_log_odds(lower: Floats, upper: Floats) -> ThresholdPolicy:
     )
 
 
+def _beats(plans: Floats, beliefs: Floats, stop: Floats) -> Bools:
+    beaten = np.empty(len(stop), bool)
+    stride = max(_BLOCK // plans.shape[1], 16)
+    for first in range(0, len(stop), stride):
+        part = slice(first, first + stride)
+        gains = beliefs[part] @ plans if plans.shape[1] > 64 else (plans.T @ beliefs[part].T).T
+        beaten[part] = gains.max(axis=1) > stop[part]
+    return beaten
+
+
+def _needed(payoffs: Floats, plans: Floats, nodes: Floats) -> Bools:
+    """Drop plans that beat an answer only where a plan on the edge of its region does too."""
+    needed = np.full(plans.shape[1], plans.shape[1] <= 512)
+    for answer in () if needed.all() else payoffs.T:
+        leads = plans - answer[:, None]
+        on_edge = np.abs((leads * nodes).sum(axis=0)).argpartition([1, 32])[:32]
+        rest = np.arange(len(needed))
+        for rivals in (on_edge[:2], on_edge[2:]):
+            own, theirs = leads[:, None, rest], leads[:, rivals, None]
+            multiple = (own * np.where(theirs > 0, 1 / theirs, 0)).max(axis=0, initial=0)
+            rest = rest[(own > multiple * theirs + 1e-15 * np.abs(own)).any(axis=0).all(axis=0)]
+        needed[rest] = needed[on_edge] = True
+    return needed
+
+
 def _least_log_odds(payoffs: Floats, plans: Floats, stationary: bool) -> Floats:
     """By step, the log-odds from which choice 0 is best; NaN if it is best only in the middle."""
-    tiny = 1e-300
-    even = max(payoffs[1, 1] - payoffs[1, 0], 0) / max(payoffs[0, 0] - payoffs[0, 1], tiny)
+    even = (payoffs[1, 1] - payoffs[1, 0]) / max(payoffs[0, 0] - payoffs[0, 1], 1e-300)
     lead, lag = payoffs[0, 0] - plans[:, 0], plans[:, 1] - payoffs[1, 0]
     odds = np.where(lag > 0, lag / np.maximum(lead, 0), 0).max(axis=1, initial=even)
     most = np.where(lead < 0, lag / lead, np.inf).min(axis=1)

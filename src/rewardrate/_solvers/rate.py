@@ -12,10 +12,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rewardrate._arrays import frozen, quiet
+from rewardrate._arrays import quiet
 from rewardrate._display import Record, interval, supported
 from rewardrate._policies.base import Policy
-from rewardrate._policies.region import RegionPolicy, simplest
+from rewardrate._policies.region import from_plans
 from rewardrate._solvers.driver import ROUNDING, Answer, Settings, climb
 from rewardrate._stopping.level import Level
 from rewardrate._stopping.problem import Problem
@@ -234,7 +234,8 @@ class _Search:
             policy = solution.policy(answer.low)
         else:  # Never answering earns nothing, and nothing better is known.
             endless = np.full((1, len(problem.prior), 1), 2 * problem.scale(0.0))
-            policy, reward = simplest(RegionPolicy(problem.rewards, frozen(endless), True)), 0.0
+            policy = from_plans(problem.rewards, endless, problem.prior[:, None], True)
+            reward = 0.0
             time = problem.fixed_time + problem.registered * problem.time_left
         return RewardRate(
             answer.estimate,

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rewardrate._arrays import Floats, Ints
-from rewardrate._policies.region import SAME_BELIEF, fingerprints, nearby_plans
-from rewardrate._stopping.grids import GridSolution
+from rewardrate._policies.region import SAME_BELIEF, fingerprints
+from rewardrate._stopping.grids import GridSolution, nearby_plans
 from rewardrate._stopping.problem import MAX_HORIZON
 
 _LAYER_WORK = 6_000  # what a layer costs however small it is, in posteriors × hypotheses

@@ -9,11 +9,11 @@ from functools import cached_property
 
 import numpy as np
 
-from rewardrate._arrays import Bools, Floats, frozen
+from rewardrate._arrays import Bools, Floats, Ints, frozen
 from rewardrate._errors import SizeError
 from rewardrate._observations import Tables
-from rewardrate._policies.base import CONTINUE, Policy
-from rewardrate._policies.region import RegionPolicy, nearby_plans, simplest
+from rewardrate._policies.base import Policy
+from rewardrate._policies.region import from_plans
 from rewardrate._stopping.chain import Chain, SparseChain
 from rewardrate._stopping.iteration import appraise, optimise
 from rewardrate._stopping.lattice import LatticeChain
@@ -46,16 +46,11 @@ class GridSolution(Solution):
     def own_plans(self) -> Floats:
         return self.plans(self.cost)
 
-    def regions(self, cost: float) -> RegionPolicy:
-        payoffs = frozen(self.problem.payoffs(cost))
-        labels = np.where(self.sampling, CONTINUE, (payoffs.T @ self.grid.nodes).argmax(axis=0))
-        grid = replace(self.grid)  # type: ignore[type-var]  # a copy without its cached arrays
-        return RegionPolicy(
-            payoffs, self.plans(cost), self.problem.stationary, grid, frozen(labels)
-        )
-
     def policy(self, cost: float) -> Policy:
-        return simplest(self.regions(cost))
+        problem = self.problem
+        return from_plans(
+            problem.payoffs(cost), self.plans(cost), self.grid.nodes, problem.stationary
+        )
 
     def bounds_at(self, points: Floats) -> tuple[Floats, Floats]:
         """Bounds on G_0 at the columns of `points`."""
@@ -107,6 +102,8 @@ class GridLevel(Level):
     def solve(self, cost: float, accuracy: float, previous: Solution | None) -> GridSolution:
         problem, prior = self.problem, self.problem.prior[:, None]
         accuracy = max(accuracy, self.slack)
+        if isinstance(previous, GridSolution) and previous.grid is self.grid:
+            accuracy = max(accuracy, (previous.upper - previous.lower) / 100)
         guess, onward = self._start(cost, previous)
         values, sampling = optimise(problem, self.chain, cost, accuracy, guess)
         onward = appraise(problem, self.chain, cost, accuracy, sampling, onward)
@@ -209,7 +206,7 @@ class SimplexLevel(GridLevel):
         """The evenly spaced grid that the user asked for."""
         grid = SimplexGrid(len(problem.prior), resolution)
         symbols = int(np.clip(MAX_MOVES / 4 / grid.size / grid.hypothesis_count, 16, 512))
-        level = cls(problem, grid, min(symbols, max(grid.resolution, 32)), 0.0)
+        level = cls(problem, grid, min(symbols, max(grid.resolution // 2, 32)), 0.0)
         if level.moves > MAX_MOVES or level.stored > MAX_STORED:
             raise SizeError(
                 f"resolution {resolution} gives a chain of {level.moves:,} moves and keeps "
@@ -275,6 +272,11 @@ class SimplexLevel(GridLevel):
         symbols = round(self.symbols * (intervals / grid.intervals) ** growth)
         slack = solution.typical_gap * (grid.intervals / intervals) ** 2 / 30
         return SimplexLevel(self.problem, replace(grid, intervals=intervals), symbols, slack)
+
+
+def nearby_plans(plans: Floats, corners: Ints, points: Floats) -> Floats:
+    """(corners, n): what the (m, N) plans of the nodes around each belief gain there."""
+    return np.asarray(np.einsum("jcn,jn->cn", plans.take(corners, axis=1), points))
 
 
 def _next_factor(wanted: float, largest: float) -> float:

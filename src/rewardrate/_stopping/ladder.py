@@ -64,4 +64,4 @@ def _suits_running_sum(problem: Problem) -> bool:
 
 
 def _rule_on_grid(problem: Problem, cost: float) -> Policy:
-    return solve_on_grid(problem, cost, 1e-4 * problem.scale(cost), 0.25).regions(cost)
+    return solve_on_grid(problem, cost, 1e-4 * problem.scale(cost), 0.25).policy(cost)

@@ -9,7 +9,7 @@ import numpy as np
 
 from rewardrate._arrays import Bools, Floats, frozen
 from rewardrate._policies.base import Policy
-from rewardrate._policies.region import simplest
+from rewardrate._policies.region import RegionPolicy
 from rewardrate._stopping.beliefs import BeliefGraph, explore, with_last_step
 from rewardrate._stopping.grids import GridSolution, SimplexLevel
 from rewardrate._stopping.iteration import optimise
@@ -31,7 +31,9 @@ class ReachableSolution(Solution):
         else:
             chosen = [layer.expanded[self.sampling[layer.expanded]] for layer in self.graph.layers]
         remembered = tuple(frozen(np.unique(self.graph.marks[part])) for part in chosen)
-        return simplest(replace(self.coarse.regions(cost), remembered=remembered))
+        regions = self.coarse.policy(cost)
+        assert isinstance(regions, RegionPolicy)
+        return replace(regions, remembered=remembered)
 
 
 @dataclass(frozen=True, eq=False)

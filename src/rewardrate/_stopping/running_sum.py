@@ -68,7 +68,7 @@ class RunningSumSolution(Solution):
             regret = (best @ beliefs - problem.stop(beliefs, self.cost)).min(
                 initial=np.ptp(payoffs)
             )
-            elsewhere = partial(RegionPolicy, payoffs, frozen(best - regret)[None, :, None], True)
+            elsewhere = partial(RegionPolicy, payoffs, (frozen(best - regret)[:, None],), True)
         return RunningSumPolicy(
             statistic, payoffs, edges, tuple(decisions), problem.stationary, elsewhere
         )
