@@ -1,5 +1,7 @@
 """When to stop sampling and what to choose: optimal sequential decisions, with bounds that hold."""
 
+from rewardrate import belief, bellman, finite_horizon, simplex
+from rewardrate._cross_check import cross_check
 from rewardrate._errors import ConvergenceError, SizeError
 from rewardrate._evaluation.refine import evaluate
 from rewardrate._evaluation.result import Evaluation
@@ -29,11 +31,16 @@ __all__ = [
     "Task",
     "ThresholdPolicy",
     "Trials",
+    "belief",
+    "bellman",
+    "cross_check",
     "evaluate",
+    "finite_horizon",
     "maximize_reward_rate",
     "minimize_bayes_risk",
     "replay",
     "reward_rate_surface",
+    "simplex",
     "simulate",
     "start_trial",
     "sweep",
