@@ -82,12 +82,12 @@ class TrialState(Record):
                 f"the rule has already chosen {self.decision}; call start_trial for the next trial"
             )
         joint = self.log_belief + scores
-        if not math.isfinite(joint.max()):
+        if not math.isfinite(top := joint.max()):
             raise ValueError(
                 f"{name} is impossible under every hypothesis that the belief allows; "
                 "check the data against the hypotheses' supports"
             )
-        return _state(self.task, self.policy, joint, self.samples + 1)
+        return _state(self.task, self.policy, joint - top, self.samples + 1)
 
     def _rows(self) -> dict[str, str]:
         decision = "continue" if self.decision == CONTINUE else str(self.decision)
@@ -150,7 +150,7 @@ def start_trial(task: Task, policy: Policy) -> TrialState:
     0
     """
     check_policy(task, policy)
-    return _state(task, policy, np.log(task.prior), 0)
+    return _state(task, policy, np.log(task.prior / task.prior.max()), 0)
 
 
 @quiet
@@ -201,7 +201,6 @@ def replay(
     return Replay(frozen(weights / weights.sum(axis=1, keepdims=True)), state)
 
 
-def _state(task: Task, policy: Policy, log_joint: Floats, samples: int) -> TrialState:
-    log_belief = frozen(log_joint - log_joint.max())
-    decision = int(policy.decide_log(log_belief[None], samples)[0])
+def _state(task: Task, policy: Policy, log_belief: Floats, samples: int) -> TrialState:
+    decision = int(policy.decide_log(frozen(log_belief)[None], samples)[0])
     return TrialState(task, policy, log_belief, samples, decision)

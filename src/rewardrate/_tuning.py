@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -20,18 +21,19 @@ from rewardrate._evaluation.result import Evaluation, account
 from rewardrate._evaluation.stopping import follow
 from rewardrate._observations import Normal
 from rewardrate._policies.base import Policy
-from rewardrate._policies.conventional import FixedSamplePolicy, MSPRTPolicy, SumThresholdPolicy
+from rewardrate._policies.conventional import (
+    FixedSamplePolicy,
+    MSPRTPolicy,
+    SumThresholdPolicy,
+    best_rewarded,
+)
 from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._task import Task
 
-_Rate = Callable[[Policy], float]
-
 _GROWTH = 1.3
-_PATIENCE = 3
-_SMALLEST_LOG_ODDS = 0.02
-_LARGEST_LOG_ODDS = 30.0
+_LOG_ODDS = 0.02, 30.0
+"""The nearest and the furthest that a threshold is sought from the start."""
 _MOST_SAMPLES = 10**5
-_SEARCH_TOLERANCE = 1e-8
 
 
 @quiet
@@ -62,7 +64,7 @@ def tune_policy(task: Task, kind: type[Policy]) -> Evaluation:
     >>> task = rr.Task([stats.norm(0.25), stats.norm(-0.25)], hazard=0.001, non_decision_time=200)
     >>> fixed = rr.tune_policy(task, rr.FixedSamplePolicy)
     >>> fixed.policy.samples, round(fixed.reward_rate, 5)
-    (23, 0.00354)
+    (26, 0.00354)
     >>> round(rr.tune_policy(task, rr.MSPRTPolicy).policy.level, 3)
     0.938
     """
@@ -75,116 +77,127 @@ def tune_policy(task: Task, kind: type[Policy]) -> Evaluation:
             "the task's trials can take no time, so no rate is the highest; "
             "give it a non_decision_time or an intertrial_time"
         )
-
-    def rate(policy: Policy) -> float:
-        # Errors vary slowly with the settings, so the coarsest resolution finds the same peak.
-        stopping = follow(task, policy, task.observations, 0, tolerance=_SEARCH_TOLERANCE)
-        return account(task, policy, stopping.stops, stopping.never).reward_rate
-
-    return evaluate(task, _SEARCHES[kind](task, rate))
+    return evaluate(task, _SEARCHES[kind](task))
 
 
-def _tune_samples(task: Task, rate: _Rate) -> Policy:
+class _Score(NamedTuple):
+    rate: float
+    ceiling: float
+    """The rate of being always right in as much time, which no slower rule can beat."""
+
+
+def _score(task: Task, policy: Policy) -> _Score:
+    # Errors vary slowly with the settings, so the coarsest resolution finds the same peak.
+    stopping = follow(task, policy, task.observations, 0, tolerance=1e-8)
+    if stopping.never.any() and not task.has_deadline:
+        return _Score(0.0, 0.0)
+    result = account(task, policy, stopping.stops, stopping.never)
+    rewards = task.rewards.max(axis=1).clip(min=0) * (1 - result.miss_probabilities)
+    times = result.mean_durations - (result.choice_probabilities * task.error_delay).sum(axis=1)
+    return _Score(result.reward_rate, float(task.prior @ rewards / (task.prior @ times)))
+
+
+def _tune_samples(task: Task) -> Policy:
     @functools.cache
-    def rate_at(samples: float) -> float:
-        return rate(FixedSamplePolicy(round(samples), task.rewards))
+    def score(samples: int) -> _Score:
+        return _score(task, FixedSamplePolicy(samples, task.rewards))
 
-    low, best, high = _scan(lambda samples: rate_at(round(samples)), 2, _MOST_SAMPLES)
-    if high - low > 8:
-        best = _close_in(lambda samples: rate_at(round(samples)), low, best, high, 1)
+    best = round(_maximize(lambda samples: score(round(samples)), 1, _MOST_SAMPLES, 0.5))
     # With coins, an even number of samples is no better than the odd one before it.
-    nearby = range(max(round(best) - 4, 0), round(best) + 5)
-    return FixedSamplePolicy(max(nearby, key=rate_at), task.rewards)
+    nearby = range(max(best - 4, 0), best + 5)
+    return FixedSamplePolicy(max(nearby, key=lambda samples: score(samples).rate), task.rewards)
 
 
-def _tune_level(task: Task, rate: _Rate) -> Policy:
-    best = task.rewards == task.rewards.max(axis=1, keepdims=True)
-    start = float(special.logit((task.prior @ best).max()))
+def _tune_level(task: Task) -> Policy:
+    start = special.logit(min((task.prior @ best_rewarded(task.rewards)).max(), 1))
 
     def build(rise: float) -> Policy:
         return MSPRTPolicy(special.expit(start + rise), task.rewards)
 
-    def rate_at(rise: float) -> float:
-        return rate(build(rise))
-
-    low, rise, high = _scan(rate_at, _SMALLEST_LOG_ODDS, _LARGEST_LOG_ODDS)
-    return build(_close_in(rate_at, low, rise, high, 1e-4))
+    return build(_maximize(lambda rise: _score(task, build(rise)), *_LOG_ODDS, 1e-3))
 
 
-def _tune_thresholds(task: Task, rate: _Rate) -> Policy:
+def _tune_thresholds(task: Task) -> Policy:
     _check_two("hypotheses", len(task.prior), ThresholdPolicy)
-    _check_two("choices", task.rewards.shape[1], ThresholdPolicy)
-    start = special.logit(task.prior[0]).clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
-    return _tune_pair(lambda *ends: ThresholdPolicy(*special.expit(start + np.array(ends))), rate)
+    start = special.logit(task.prior[0]).clip(-_LOG_ODDS[1], _LOG_ODDS[1])
+    return _tune_pair(task, ThresholdPolicy, lambda odds: special.expit(start + odds), _LOG_ODDS[1])
 
 
-def _tune_bounds(task: Task, rate: _Rate) -> Policy:
-    _check_two("choices", task.rewards.shape[1], SumThresholdPolicy)
+def _tune_bounds(task: Task) -> Policy:
     model, drifts = task.observations, SumThresholdPolicy(task, 0, 0).statistic.drifts
     assert isinstance(model, Normal)
-    unit = model.scale / np.ptp(drifts)  # the sum that moves the extreme hypotheses' odds by e
-    return _tune_pair(lambda low, high: SumThresholdPolicy(task, unit * low, unit * high), rate, 20)
+    unit = model.scale / np.ptp(drifts)  # moves the log-odds of the extreme hypotheses by 1
+    rule = functools.partial(SumThresholdPolicy, task)
+    return _tune_pair(task, rule, lambda odds: unit * odds, 20 * _LOG_ODDS[1])
 
 
-def _tune_pair(build: Callable[[float, float], Policy], rate: _Rate, stretch: float = 1) -> Policy:
-    """The best two thresholds, measured from where the evidence starts."""
+def _tune_pair(
+    task: Task,
+    rule: Callable[[float, float], Policy],
+    threshold: Callable[[float], float],
+    largest: float,
+) -> Policy:
+    """The best two thresholds, searched as distances from where the evidence starts."""
     from scipy import optimize
 
-    @functools.cache
-    def rate_at(below: float, above: float) -> float:
-        return rate(build(-max(below, 0), above)) if above > 0 else rate(build(-1, 0))
+    def build(below: float, above: float) -> Policy:
+        return rule(threshold(-min(below, largest)), threshold(min(above, largest)))
 
-    limits = _SMALLEST_LOG_ODDS, stretch * _LARGEST_LOG_ODDS
-    above = _scan(lambda both: rate_at(both, both), *limits)[1] or limits[0]
-    below = _scan(lambda below: rate_at(below, above), *limits)[1] or limits[0]
-    above = _scan(lambda above: rate_at(below, above), *limits)[1] or limits[0]
+    def score(below: float, above: float) -> _Score:
+        return _score(task, build(below, above))
+
+    _check_two("choices", task.rewards.shape[1], type(build(0, 0)))
+    limits = _LOG_ODDS[0], largest
+    above = _scan(lambda both: score(both, both), *limits)[1]
+    below = _scan(lambda below: score(below, above), *limits)[1]
+    above = _scan(lambda above: score(below, above), *limits)[1]
     start = np.log([below, above])
     found = optimize.minimize(
-        lambda logs: -rate_at(*np.exp(logs).clip(max=limits[1])),
+        lambda logs: -score(*np.exp(logs)).rate,
         start,
         method="Nelder-Mead",
         options={"initial_simplex": start + 0.25 * np.eye(3, 2), "xatol": 1e-3, "fatol": np.inf},
     )
-    below, above = np.exp(found.x).clip(max=limits[1])
-    # The other two answer at once, each with its own choice.
-    return max([build(-below, above), build(-1, 0), build(0, 1)], key=rate)
+    # The first two answer at once, each with its own choice.
+    return build(*max([(1, 0), (0, 1), np.exp(found.x)], key=lambda pair: score(*pair).rate))
+
+
+def _maximize(
+    score: Callable[[float], _Score], smallest: float, largest: float, tolerance: float
+) -> float:
+    """The best setting in a range, or 0."""
+    from scipy import optimize
+
+    score = functools.cache(score)
+    low, best, high = _scan(score, smallest, largest)
+    found = optimize.minimize_scalar(
+        lambda x: -score(x).rate, bounds=(low, high), method="bounded", options={"xatol": tolerance}
+    )
+    return max([0.0, best, float(found.x)], key=lambda x: score(x).rate)
 
 
 def _scan(
-    rate_at: Callable[[float], float], smallest: float, largest: float
+    score: Callable[[float], _Score], smallest: float, largest: float
 ) -> tuple[float, float, float]:
-    """The best of 0 and a geometric series, between its neighbours.
-
-    The series ends once the rate keeps falling, since larger settings only take longer.
-    """
-    points, rates, falls = [0.0], [rate_at(0.0)], 0
+    """The best of a geometric series of settings, between its neighbours."""
+    points: list[float] = []
+    rates: list[float] = []
     point = smallest
-    while point < largest and falls < _PATIENCE:
+    while point < largest:
         try:
-            rates.append(rate_at(point))
+            rate, ceiling = score(point)
         except (ConvergenceError, SizeError):
-            # Past the peak, a rule that never stops is only a bad rule.
-            if not falls:
+            # Past the peak, a rule that is too slow to follow is only a bad rule.
+            if not rates or rates[-1] == max(rates):
                 raise
             break
         points.append(point)
-        change = rates[-1] - rates[-2]
-        if abs(change) > _SEARCH_TOLERANCE * abs(rates[-1]):
-            falls = falls + 1 if change < 0 else 0
+        rates.append(rate)
+        if ceiling <= max(rates):
+            break
         point *= _GROWTH
     best = int(np.argmax(rates))
-    return points[max(best - 1, 0)], points[best], points[min(best + 1, len(points) - 1)]
-
-
-def _close_in(
-    rate_at: Callable[[float], float], low: float, best: float, high: float, tolerance: float
-) -> float:
-    from scipy import optimize
-
-    found = optimize.minimize_scalar(
-        lambda x: -rate_at(x), bounds=(low, high), method="bounded", options={"xatol": tolerance}
-    )
-    return float(found.x) if -found.fun > rate_at(best) else best
+    return points[best] / _GROWTH, points[best], points[min(best + 1, len(points) - 1)]
 
 
 def _check_two(what: str, count: int, kind: type[Policy]) -> None:
@@ -195,7 +208,7 @@ def _check_two(what: str, count: int, kind: type[Policy]) -> None:
         )
 
 
-_SEARCHES: dict[type[Policy], Callable[[Task, _Rate], Policy]] = {
+_SEARCHES: dict[type[Policy], Callable[[Task], Policy]] = {
     ThresholdPolicy: _tune_thresholds,
     SumThresholdPolicy: _tune_bounds,
     MSPRTPolicy: _tune_level,

@@ -25,6 +25,7 @@ _FAR = 50.0
 _LONGEST_MOVE = 2000
 """In standard deviations: longer moves would make the lattice mostly empty."""
 _HEAVY = 2e-3
+_ATOM_WORK = 100
 _FEW_SYMBOLS = 1024
 
 
@@ -133,9 +134,10 @@ def _line_walk(
     if not heavy.all():
         diffuse = split_masses(moves[~heavy] / scale / spacing, atoms.masses[:, ~heavy])
     capacity = 2 ** (14 + level) // max(int(heavy.sum()), 1)
-    return LineWalk(
-        task, policy, line, spacing, _ROUGH_ORDER, atoms.where(heavy), diffuse, capacity
-    )
+    followed = atoms.where(heavy)
+    walk = LineWalk(task, policy, line, spacing, _ROUGH_ORDER, followed, diffuse, capacity)
+    walk.work += _ATOM_WORK * atoms.size
+    return walk
 
 
 def _tells_far_from_certain(task: Task, policy: Policy) -> bool:

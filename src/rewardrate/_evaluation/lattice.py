@@ -22,7 +22,7 @@ MAX_MASSES = 2**23
 _NORMAL_REACH = 8.5
 _SPLIT_ORDER = 4
 _ROUNDING = 1e-14
-_TRIM_EVERY = 8
+STRIDE = 64
 
 
 class Masses(NamedTuple):
@@ -33,7 +33,7 @@ class Masses(NamedTuple):
 
     @property
     def last(self) -> int:
-        return self.first + len(self.values[0]) - 1
+        return self.first + int(self.values.shape[-1]) - 1
 
     def plus(self, other: Masses) -> Masses:
         first, last = min(self.first, other.first), max(self.last, other.last)
@@ -75,15 +75,15 @@ class Kernel:
         moves = self.moves
         limit = self.reach if reach >= self.reach else _round_up(int(reach) + 1)
         first, last = (min(max(end, -limit), limit) for end in (moves.first, moves.last))
-        count = masses.values.shape[1] + last - first
-        _check_size(len(masses.values) * count)
+        count = masses.values.shape[-1] + last - first
+        _check_size(masses.values.shape[-2] * count)
         size = _round_up(count)
         if (first, last, size) not in self._spectra:
             nodes = np.arange(moves.first, moves.last + 1).clip(first, last) - first
             taps = [np.bincount(nodes, row) for row in moves.values]
             self._spectra[first, last, size] = np.fft.rfft(taps, size)
         product = np.fft.rfft(masses.values, size) * self._spectra[first, last, size]
-        return Masses(masses.first + first, np.fft.irfft(product, size)[:, :count])
+        return Masses(masses.first + first, np.fft.irfft(product, size)[..., :count])
 
 
 class Cutter:
@@ -92,6 +92,8 @@ class Cutter:
     def __init__(self, spacing: float, order: int, choices: int) -> None:
         self._spacing, self._order, self._choices = spacing, order, np.arange(choices)
         self._key: object = None
+        self.repeated = False
+        """Whether the last cut was of the same nodes and regions as the one before."""
 
     def reach(self, regions: Regions, first: int, last: int) -> float:
         """The length of a move from these nodes past which only its direction matters."""
@@ -103,21 +105,25 @@ class Cutter:
         longest = max(last - edges[0] / self._spacing, edges[-1] / self._spacing - first, 0)
         return float(longest + self._order)
 
-    def cut(self, masses: Masses, regions: Regions, step: int) -> tuple[Floats, Masses | None]:
+    def cut(
+        self,
+        masses: Masses,
+        regions: Regions,
+    ) -> tuple[Floats, Masses | None]:
         """The (rows, choices) mass that stops, and what continues."""
         key = masses.first, masses.last, regions.edges.tobytes(), regions.decisions.tobytes()
-        if key != self._key:
+        self.repeated = key == self._key
+        if not self.repeated:
             self._key = key
             self._weigh(masses, regions)
         stops = masses.values @ self._stopping
         if not self._continuing.size:
             return stops, None
-        values = masses.values[:, self._span] * self._continuing
-        rest = Masses(masses.first + self._span.start, values)
-        return stops, rest if step % _TRIM_EVERY else _trimmed(rest)
+        values = masses.values[..., self._span] * self._continuing
+        return stops, Masses(masses.first + self._span.start, values)
 
     def _weigh(self, masses: Masses, regions: Regions) -> None:
-        order, count = self._order, masses.values.shape[1]
+        order, count = self._order, masses.values.shape[-1]
         below = np.zeros((len(regions.edges) + 2, count + 4 * order))
         below[-1] = 1
         integrals, powers = _integrals(order), np.arange(order + 1)
@@ -134,7 +140,31 @@ class Cutter:
         self._continuing = continuing[self._span]
 
 
-def _trimmed(masses: Masses) -> Masses | None:
+class Stride(NamedTuple):
+    """`STRIDE` steps at once, through regions that no longer change."""
+
+    stopping: Floats
+    """[row, node, step and choice]."""
+    continuing: Floats
+    """[row, node, node after]."""
+
+    @classmethod
+    def of(cls, stopping: Floats, continuing: Floats) -> Stride:
+        """From one step's [row, node, choice] and [row, node, node after], by doubling."""
+        choices = stopping.shape[-1]
+        while stopping.shape[-1] < STRIDE * choices:
+            stopping = np.concatenate([stopping, continuing @ stopping], axis=-1)
+            continuing = continuing @ continuing
+        return cls(stopping, continuing)
+
+    def apply(self, masses: Masses) -> tuple[list[Floats], Masses]:
+        """The (rows, choices) stops of each step, and what continues after them all."""
+        values = masses.values[:, None]
+        stops = (values @ self.stopping).reshape(len(values), STRIDE, -1).swapaxes(0, 1)
+        return list(stops), Masses(masses.first, (values @ self.continuing)[:, 0])
+
+
+def trimmed(masses: Masses) -> Masses | None:
     """Without the outer nodes that hold only rounding error."""
     sizes = np.abs(masses.values)
     floors = np.maximum(_ROUNDING * sizes.max(axis=1, keepdims=True), 1e-100)

@@ -82,6 +82,10 @@ class RegionFinder:
             self._searched = low, high, self._search(step, low, high, jump)
         return self._searched[2]
 
+    def can_settle(self, step: int) -> bool:
+        """Whether regions that are the same as at the step before will stay so."""
+        return bool(step > self.policy.settles_at and (self._steady or self._stated))
+
     def _search(self, step: int, low: float, high: float, jump: float) -> Regions:
         count = min(int((high - low) / _PROBE_SPACING) + 2, _MOST_PROBES)
         beyond = jump * _SECTIONS[1:] ** 2

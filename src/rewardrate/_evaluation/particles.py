@@ -87,7 +87,8 @@ class Cells:
         """About `count` particles in place of these."""
         beliefs = np.exp(particles.logs)
         runner_up = np.maximum(beliefs.sum(axis=0) - 1, 1e-16)
-        places = np.log(beliefs + _FAINT * runner_up)
+        # A hypothesis that is ruled out must stay so, and not merge with one that is only faint.
+        places = np.log(beliefs + _FAINT * runner_up) - 100 * (beliefs == 0)
         places = places[1:] - places[0]
         # Cells that stayed put would move a boundary by up to half their width.
         self._calls += 1

@@ -17,9 +17,11 @@ from rewardrate._policies.base import Policy
 from rewardrate._task import Task
 
 _AIM = 1e-6
-_ACCEPTABLE = 1e-2
+_ACCEPTABLE = 3e-2
+_RATE_AIM = 2e-3
+"""Until the reward rate is this accurate, the default spends more than its usual work."""
 _ROUNDING = 1e-12
-_USUAL_WORK = 2e8
+_USUAL_WORK = 4e8
 _LEVELS = 9
 
 
@@ -38,7 +40,7 @@ def evaluate(
         What really generates the data under each hypothesis. Beliefs still follow the task.
     rtol : float, optional
         The largest `Evaluation.error` to accept. The default aims at 1e-6 within a few seconds'
-        worth of counted work, and accepts 1e-2 at worst.
+        worth of counted work, and accepts 0.03 at worst.
 
     Returns
     -------
@@ -90,11 +92,13 @@ def refine(
     aim, acceptable = (_AIM, _ACCEPTABLE) if rtol is None else (rtol, rtol)
     floor = _ROUNDING + (float(source.tail.max()) if isinstance(source, Discrete) else 0.0)
     fine = follow(task, policy, source, 0, tolerance=aim / 1000, horizon=horizon)
-    best, growth = _combine(task, policy, fine, None, None, floor), 0.0
+    best = _combine(task, policy, fine, None, None, floor)
+    spent, expected = fine.work, 0.0
     for level in range(1, _LEVELS):
         error = best.result.error
-        limit = _USUAL_WORK if error <= acceptable else MAX_WORK
-        if error <= aim or not fine.blurred or growth * fine.work > limit:
+        rough = best.result.reward_rate_error > _uniform_errors(best.result, _RATE_AIM / 2)[1]
+        limit = MAX_WORK if rough or error > acceptable else _USUAL_WORK - spent
+        if error <= aim or not fine.blurred or expected > limit:
             break
         coarse = fine
         try:
@@ -102,7 +106,7 @@ def refine(
         except (OutOfWork, SizeError):
             break
         best = _combine(task, policy, fine, coarse, best.result if level > 1 else None, floor)
-        growth = max(fine.work / coarse.work, 1.5)
+        spent, expected = spent + fine.work, fine.work**2 / coarse.work
     if best.result.error > acceptable:
         raise ConvergenceError(
             f"evaluate reached an error of {best.result.error:.1g}, not {acceptable:g}, within its "
@@ -128,7 +132,8 @@ def _combine(
     errors = _uniform_errors(result, inexact)
     if coarse is not None and coarse.blur > fine.blur:
         share = fine.blur / (coarse.blur - fine.blur)
-        gaps = _gaps(result, account(task, policy, coarse.stops, coarse.never)) * max(2 * share, 1)
+        gaps = _gaps(result, account(task, policy, coarse.stops, coarse.never))
+        gaps *= share + 0.5  # the step of the extrapolation, and a margin for what is not smooth
         if gaps[0] < inexact:
             stops, errors = _extrapolate(stops, coarse.stops, share), gaps
             result = account(task, policy, stops, fine.never)

@@ -12,6 +12,7 @@ from rewardrate._costs import as_costs
 from rewardrate._display import Record, brief, supported
 from rewardrate._errors import ConvergenceError
 from rewardrate._policies.base import Policy
+from rewardrate._policies.conventional import best_rewarded
 from rewardrate._task import Task
 
 _NEVER = 1e-12
@@ -79,8 +80,8 @@ class Evaluation(Record):
     @quiet
     def accuracy(self) -> float:
         """The chance that a trial ends in a best rewarded choice."""
-        best = self.task.rewards == self.task.rewards.max(axis=1, keepdims=True)
-        return float(self.task.prior @ (self.choice_probabilities * best).sum(axis=1))
+        right = self.choice_probabilities * best_rewarded(self.task.rewards)
+        return float(self.task.prior @ right.sum(axis=1))
 
     @property
     @quiet

@@ -123,7 +123,7 @@ def _geometric_tail(block: Floats, ratios: Floats, running: Floats) -> Floats:
 def _idle_from(task: Task, policy: Policy) -> int | None:
     """A step after which the rule is known never to stop."""
     step, possible = policy.settles_at, task.prior > 0
-    if isinstance(policy, ThresholdPolicy):
+    if type(policy) is ThresholdPolicy:
         idle = np.isnan(policy.log_odds[-1]).all()
     elif hasattr(policy, "statistic") and hasattr(policy, "regions"):
         edges, decisions = policy.regions(step)
@@ -166,6 +166,6 @@ def _check_entries(entries: float) -> None:
 def _out_of_work(walk: Walk, step: int) -> OutOfWork:
     return OutOfWork(
         f"policy is still sampling with chance {walk.running().max():.2g} after {step:,} "
-        "observations, and may never stop; narrow its thresholds, give the task a nearer "
-        "deadline, or use simulate"
+        "observations: it never stops, or the evidence is too faint to follow; narrow its "
+        "thresholds, give the task a nearer deadline, or use simulate"
     )

@@ -13,8 +13,16 @@ import numpy as np
 from rewardrate._arrays import Floats
 from rewardrate._errors import SizeError
 from rewardrate._evaluation.checks import check_choices
-from rewardrate._evaluation.lattice import Cutter, Kernel, Masses, split_masses
-from rewardrate._evaluation.line import Line, RegionFinder
+from rewardrate._evaluation.lattice import (
+    STRIDE,
+    Cutter,
+    Kernel,
+    Masses,
+    Stride,
+    split_masses,
+    trimmed,
+)
+from rewardrate._evaluation.line import Line, RegionFinder, Regions
 from rewardrate._evaluation.particles import Cells, Particles
 from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._task import Task
@@ -24,8 +32,10 @@ MAX_DIMENSION = 5
 
 _NEGLIGIBLE = 1e-18
 _FEWEST = 400
+_TRIM_EVERY = 8
+_LARGEST_MATRIX = 2**22
 _STEP_WORK = 4000
-_DECISION_WORK = 50
+_DECISION_WORK = 80
 
 
 class Walk(ABC):
@@ -106,9 +116,14 @@ class LineWalk(Walk):
         self._diffuse = diffuse and Kernel(diffuse)
         self._kernel = None if atoms.size else self._diffuse
         self._lattice: Masses | None = None
+        self._stride: Stride | None = None
+        self._ahead: list[Floats] = []
+        """The stops of the coming steps, which the lattice has already passed."""
+        self._checked = b""
 
     def running(self) -> Floats:
-        return super().running() + (self._lattice.values.sum(axis=1) if self._lattice else 0)
+        on_lattice = [self._lattice.values] if self._lattice else []
+        return np.asarray(np.hstack([self.particles.masses, *on_lattice, *self._ahead]).sum(axis=1))
 
     @property
     def finished(self) -> bool:
@@ -117,6 +132,11 @@ class LineWalk(Walk):
     def advance(self, step: int) -> Floats:
         if step == 0:
             return self._decide(step)
+        if self._stride and self._lattice:
+            if not self._ahead:
+                self._ahead, self._lattice = self._stride.apply(self._lattice)
+                self.work += STRIDE * _STEP_WORK / 10 + self._stride.continuing.size / 10
+            return self._ahead.pop(0)
         sources = []
         if self.particles.size > self._capacity or (self.particles.size and self._lattice):
             self._spill(step - 1)
@@ -158,16 +178,36 @@ class LineWalk(Walk):
         spacing, asked = self._spacing, self._regions.decisions_asked
         jump = sources[0][0].reach * spacing
         regions = self._regions.at(step, first * spacing - 6, last * spacing + 6, jump)
-        if step == 1 or self._regions.decisions_asked > asked:
+        if self._checked != (decisions := regions.decisions.tobytes()):
+            self._checked = decisions
             check_choices(self.task, regions.decisions)
+        if self._regions.decisions_asked > asked:
             self.work += 6 * _STEP_WORK + _DECISION_WORK * (self._regions.decisions_asked - asked)
         reach = self._cutter.reach(regions, first, last)
         moved, *others = [kernel.apply(masses, reach) for kernel, masses in sources]
         for other in others:
             moved = moved.plus(other)
         self.work += _STEP_WORK + 2 * len(sources) * moved.values.size
-        stops, self._lattice = self._cutter.cut(moved, regions, step)
+        stops, rest = self._cutter.cut(moved, regions)
+        self._lattice = rest
+        if rest and not step % _TRIM_EVERY:
+            steady = self._cutter.repeated and (rest.first, rest.last) == (first, last)
+            if steady and not self.particles.size and self._regions.can_settle(step):
+                self._stride = self._lengthened(rest, regions, reach)
+            if not self._stride:
+                self._lattice = trimmed(rest)
         return stops
+
+    def _lengthened(self, masses: Masses, regions: Regions, reach: float) -> Stride | None:
+        """A long stride, once single steps have cost as much as making one would."""
+        rows, nodes = masses.values.shape
+        if rows * nodes**2 > _LARGEST_MATRIX or rows * nodes**3 / 30 > self.work:
+            return None
+        units = Masses(masses.first, np.eye(nodes)[:, None].repeat(rows, axis=1))
+        stops, rest = self._cutter.cut(self._whole_kernel().apply(units, reach), regions)
+        assert rest
+        self.work += rows * nodes**3 / 30
+        return Stride.of(stops.swapaxes(0, 1), rest.values.swapaxes(0, 1))
 
 
 class CloudWalk(Walk):
@@ -196,6 +236,7 @@ class CloudWalk(Walk):
         super().__init__(task, policy)
         self._atoms, self._dimension, self._pairs = atoms, dimension, pairs
         self._cells = Cells(task.prior, dimension)
+        self.blur = 1 / pairs  # the quadrature's share, which shows only if no cells are needed
 
     def advance(self, step: int) -> Floats:
         if step == 0:
@@ -206,7 +247,8 @@ class CloudWalk(Walk):
             self._observe(self._atoms)
             self.particles = self.particles.merged()
             stops = self._decide(step)
-            capacity = self._pairs / self._atoms.size * min(mass / 1e-4, 1) ** 0.5
+            share = min(mass / max(self.blurred, 1e-4), 1) ** 0.4
+            capacity = self._pairs / self._atoms.size * share
             if self.particles.size > (count := max(int(capacity), _FEWEST)):
                 kept = self.particles.heaviest(count // 2)
                 merged = self._coarsened(self.particles.where(~kept), count // 2)

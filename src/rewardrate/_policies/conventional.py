@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from rewardrate._arrays import Floats, Ints, as_count, as_floats, as_number, frozen, quiet
 from rewardrate._display import brief
@@ -48,17 +48,22 @@ class MSPRTPolicy(Policy):
         vars(self).update(level=level, rewards=_as_rewards(rewards))
 
     def decide_log(self, log_beliefs: Floats, step: int) -> Ints:
+        # The odds against the top choice are summed directly, to stay exact at levels near 1.
         beliefs = scaled_beliefs(log_beliefs)
         if self.rewards is None:
             choices = _most_likely(beliefs)
-            right = choices[:, None] == np.arange(beliefs.shape[1])
+            beliefs[np.arange(len(choices)), choices] = 0
+            against = beliefs @ np.ones(beliefs.shape[1])
         else:
-            best = self.rewards == self.rewards.max(axis=1, keepdims=True)
-            choices = best_choice(beliefs, best.astype(float))
-            right = best.T[choices]
-        # Summing each side apart keeps the odds exact at levels near 1.
-        odds = np.einsum("ij,ij->i", beliefs, right) / np.einsum("ij,ij->i", beliefs, ~right)
-        return np.where(np.log(odds) >= special.logit(self.level) - TIE, choices, CONTINUE)
+            choices = best_choice(beliefs, self._right)
+            chosen = np.arange(len(choices)), choices
+            against = (beliefs @ (1 - self._right))[chosen] / (beliefs @ self._right)[chosen]
+        return np.where(against * self.level <= (1 - self.level) * (1 + TIE), choices, CONTINUE)
+
+    @cached_property
+    def _right(self) -> Floats:
+        assert self.rewards is not None
+        return best_rewarded(self.rewards)
 
     @property
     def hypothesis_count(self) -> int | None:
@@ -146,6 +151,7 @@ class SumThresholdPolicy(Policy):
     lower: Floats
     upper: Floats
     statistic: RunningSum
+    _tie: float
 
     @quiet
     def __init__(self, task: Task, lower: ArrayLike, upper: ArrayLike) -> None:
@@ -173,6 +179,7 @@ class SumThresholdPolicy(Policy):
             )
         statistic = RunningSum.of(model, task.prior)
         vars(self).update(lower=pairs[:, 0], upper=pairs[:, 1], statistic=statistic)
+        vars(self).update(_tie=TIE / float(np.ptp(statistic.drifts)))
 
     def regions(self, step: int) -> tuple[Floats, Ints]:
         """The edges on the standardised sum, and the decisions below, between and above them."""
@@ -181,9 +188,8 @@ class SumThresholdPolicy(Policy):
         return self.statistic.from_data(bounds, step), np.array([1, CONTINUE, 0])
 
     def decide_log(self, log_beliefs: Floats, step: int) -> Ints:
-        low, high = self.regions(step)[0]
+        (low, high), tie = self.regions(step)[0].tolist(), self._tie
         sums = self.statistic.sums(log_beliefs, step)
-        tie = TIE / np.ptp(self.statistic.drifts)
         return np.where(sums >= high - tie, 0, np.where(sums <= low + tie, 1, CONTINUE))
 
     @property
@@ -198,6 +204,11 @@ class SumThresholdPolicy(Policy):
     def _rows(self) -> dict[str, str]:
         shown = slice(None) if self.settles_at else 0
         return {"lower": brief(self.lower[shown]), "upper": brief(self.upper[shown])}
+
+
+def best_rewarded(rewards: Floats) -> Floats:
+    """(m, choices): 1 where a choice is right under a hypothesis, and 0 where it is wrong."""
+    return np.asarray(rewards == rewards.max(axis=1, keepdims=True), float)
 
 
 def _most_likely(scaled: Floats) -> Ints:
