@@ -120,10 +120,11 @@ def induct(problem: Problem, table: Floats, limit: float = MAX_TRANSITIONS) -> G
             going = np.flatnonzero(stop - TIE * np.abs(stop) > floor)
         log_ratios = logs[-1] - logs[0] if len(table) <= 2 else np.empty(0)
 
-        transitions = len(going) * table.shape[1]
-        spent += transitions + _LAYER
+        # Each state keeps its beliefs, which with many hypotheses outweigh its transitions.
+        transitions, load = len(going) * table.shape[1], len(going) * max(table.shape)
+        spent += load + _LAYER
         # Layers seldom shrink, so a hopeless case shows long before the limit is spent.
-        expected = spent + transitions * min(horizon - taken - 1, 10 * taken) / 2
+        expected = spent + load * min(horizon - taken - 1, 10 * taken) / 2
         if expected > limit or transitions * max(len(table), decisions) > MAX_ENTRIES:
             raise SizeError(
                 f"a table of {table.shape[1]} symbols has {size:,} count states after {taken} "

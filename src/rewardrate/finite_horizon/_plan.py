@@ -17,8 +17,8 @@ from rewardrate.finite_horizon._problem import Problem
 from rewardrate.finite_horizon._rules import Rule
 from rewardrate.finite_horizon._walk import AMPLE_WORK
 
-_AIM, _WORST = 1e-6, 1e-2
-_DEFAULT_LEVELS, _MAX_LEVELS = 8, 12
+AIM, _WORST = 1e-6, 1e-2
+DEFAULT_LEVELS, _MAX_LEVELS = 8, 12
 
 
 class NumericalError(NamedTuple):
@@ -260,10 +260,10 @@ def refine(
     Of the mean sample sizes only the `charged` ones must settle: where sampling is free, rules
     that differ in them are equally good.
     """
-    aim = _AIM if rtol is None else as_number("rtol", rtol, positive=True)
+    aim = AIM if rtol is None else as_number("rtol", rtol, positive=True)
     results: list[_Result] = []
     best, reached = None, np.inf
-    for level in range(_DEFAULT_LEVELS if rtol is None else _MAX_LEVELS):
+    for level in range(DEFAULT_LEVELS if rtol is None else _MAX_LEVELS):
         try:
             result, rules = compute(level)
         except SizeError:
@@ -283,7 +283,8 @@ def refine(
         relative = (means / np.maximum(result.mean_samples, 1))[charged]
         reached = max(risk / max(abs(risks[-1]), 1e-300), choices, relative.max(initial=0))
         work = sum(rule.work_at(level + 1) for rule in rules)
-        if reached <= aim or (rtol is None and reached <= _WORST and work > AMPLE_WORK):
+        passable = rtol is None and reached <= _WORST
+        if reached <= aim or work > AMPLE_WORK * (1 if passable else 4):
             break
     if best is None or not reached <= (_WORST if rtol is None else aim):
         raise ConvergenceError(

@@ -55,8 +55,8 @@ class Problem:
 
     @property
     def charged(self) -> Bools:
-        """Under which hypotheses every observation has a cost."""
-        return np.asarray(self.costs.all(axis=0))
+        """Under which hypotheses every observation has a cost that is not lost in rounding."""
+        return np.asarray((self.costs > 1e-9 * self.costs.max(axis=0, initial=0)).all(axis=0))
 
     def floors(self) -> Floats:
         """What going on from each look costs if the truth is revealed, (looks, m).

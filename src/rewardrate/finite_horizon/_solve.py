@@ -9,10 +9,18 @@ from numpy.typing import ArrayLike
 
 from rewardrate._arrays import as_count, as_number, quiet
 from rewardrate._errors import ConvergenceError, SizeError
-from rewardrate._observations import Hypotheses, as_observations
-from rewardrate.finite_horizon._plan import Plan, as_plan, refine
+from rewardrate._observations import Hypotheses, Observations, as_observations
+from rewardrate.finite_horizon._plan import (
+    AIM,
+    DEFAULT_LEVELS,
+    Plan,
+    as_plan,
+    estimated_error,
+    refine,
+)
 from rewardrate.finite_horizon._problem import Problem, Staged, as_problem
 from rewardrate.finite_horizon._rules import Rule, Solver
+from rewardrate.finite_horizon._walk import AMPLE_WORK
 
 _FIRST_LOOKS = 8
 
@@ -164,8 +172,8 @@ def solve_unbounded(
     while True:
         trial = min(max(2 * looks, _FIRST_LOOKS), whole.looks - 1)
         try:
-            high = _risk(solver, whole.truncated(trial))
-            gap = max(high - _risk(solver, whole.revealed_at(trial)), 0.0)
+            high = _coarse_risk(solver, whole.truncated(trial))
+            gap = max(high - _coarse_risk(solver, whole.revealed_at(trial)), 0.0)
         except SizeError:
             if not looks:
                 raise
@@ -185,7 +193,22 @@ def solve_unbounded(
     return plan
 
 
-def _risk(solver: Solver, problem: Problem) -> float:
+def least_risk(observations: Observations, problem: Problem) -> tuple[float, float]:
+    """The least risk and its numerical error. It settles on coarser grids than a whole `Plan`."""
+    solver, rule, risks = Solver.of(observations, problem.matters), None, []
+    for level in range(DEFAULT_LEVELS):
+        rule = solver.rule(problem, level, like=rule)
+        risks.append(problem.risk(rule.stopping(None, level)))
+        if rule.exact:
+            return risks[-1], 0.0
+        if level >= 3:
+            error = 2 * float(estimated_error(risks))
+            if error <= AIM / 10 * abs(risks[-1]) or rule.work_at(level + 1) > AMPLE_WORK / 4:
+                break
+    return risks[-1], error
+
+
+def _coarse_risk(solver: Solver, problem: Problem) -> float:
     """The least risk; a coarse grid will do, since only differences are needed."""
     return problem.risk(solver.rule(problem, 1).stopping(None, 1))
 
