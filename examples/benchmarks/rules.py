@@ -56,9 +56,8 @@ def time_evaluation():
         "three exponentials": (task([stats.expon(0, scale) for scale in (0.6, 1, 1.7)]), MSPRT),
         "three-way race": (task([stats.multivariate_normal(0.4 * x) for x in np.eye(3)]), MSPRT),
     }.items():
-        report(
-            f"evaluate: {name}", partial(rr.evaluate, *pair), lambda r, _: f"error {r.error:.0e}"
-        )
+        run = partial(rr.evaluate, *pair)
+        report(f"evaluate: {name}", run, lambda result, _: f"error {result.error:.0e}")
 
 
 def time_tuning():

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 from rewardrate._arrays import Floats, Ints, as_floats, as_number, quiet
 from rewardrate._errors import SizeError
 from rewardrate._evaluation.checks import as_evidence, check_policy
-from rewardrate._evaluation.choose import has_normal_sum
+from rewardrate._evaluation.choose import is_smooth
 from rewardrate._evaluation.refine import refine
 from rewardrate._evaluation.stopping import follow
 from rewardrate._observations import Hypotheses
@@ -114,7 +114,7 @@ def trial_log_likelihood(
             f"of {MAX_STEPS:,}; check that it is in the unit of step_duration, not milliseconds"
         )
     horizon = None if missed.any() else int(longest) + 2
-    if has_normal_sum(task, source):
+    if is_smooth(task, task.observations, source):
         stops = follow(task, policy, source, 0, horizon=horizon).stops
     else:
         stops = refine(task, policy, source, None, horizon).stops

@@ -7,6 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from rewardrate._arrays import Bools, Floats
+from rewardrate._errors import SizeError
 from rewardrate._evaluation.checks import impossible_observation
 from rewardrate._evaluation.lattice import Masses, normal_masses, split_masses
 from rewardrate._evaluation.line import Line
@@ -22,8 +23,9 @@ _SMOOTH_ORDER = 16
 _ROUGH_ORDER = 2
 _FAR = 50.0
 """On a line, no observation moves the log-odds of two hypotheses further than this."""
-_LONGEST_MOVE = 2000
+_LONGEST_MOVE, _LONGEST_NORMAL_MOVE = 2000, 200
 """In standard deviations: longer moves would make the lattice mostly empty."""
+_MOST_LOGS = 2**23
 _HEAVY = 2e-3
 _ATOM_WORK = 100
 _FEW_SYMBOLS = 1024
@@ -34,16 +36,17 @@ def start_walk(task: Task, policy: Policy, source: Observations, level: int) -> 
     model = task.observations
     if source is model and isinstance(model, MultivariateNormal):
         source = model = model.sufficient
-    if walk := _normal_walk(task, policy, model, source, level):
-        return walk
+    if isinstance(model, Normal) and isinstance(source, Normal) and is_smooth(task, model, source):
+        return _normal_walk(task, policy, model, source, level)
     exact = isinstance(model, Discrete)
     atoms = _atoms(task, model, source, 64)
     dimension = _dimension(atoms, task.prior > 0)
     if dimension == 1:
-        fine = atoms if exact else _atoms(task, model, source, 4096 * 2**level)
-        if walk := _line_walk(task, policy, fine, exact, level):
+        pairs = _check_pairs(task, 2**14 * 2**level)
+        fine = atoms if exact else _atoms(task, model, source, pairs // 4)
+        if walk := _line_walk(task, policy, fine, exact, pairs):
             return walk
-    pairs = 2**14 * 4**level
+    pairs = _check_pairs(task, 2**14 * 4**level)
     dimension = max(dimension, 1)
     if exact and (atoms.size <= pairs**0.5 or dimension > MAX_DIMENSION):
         return CloudWalk(task, policy, atoms, dimension, pairs)
@@ -53,20 +56,26 @@ def start_walk(task: Task, policy: Policy, source: Observations, level: int) -> 
     return CloudWalk(task, policy, cache(quadrature), dimension, pairs)
 
 
-def has_normal_sum(task: Task, source: Observations) -> bool:
-    """Whether the walk is on a sum of normals, which level 0 already follows to about 1e-7."""
-    return isinstance(task.observations, Normal) and isinstance(source, Normal)
-
-
-def _normal_walk(
-    task: Task, policy: Policy, model: Observations, source: Observations, level: int
-) -> Walk | None:
+def is_smooth(task: Task, model: Observations, source: Observations) -> bool:
+    """Whether the walk is on a sum of normals, which level 0 already follows to about 1e-6."""
     if not (isinstance(model, Normal) and isinstance(source, Normal)):
-        return None
+        return False
+    longest = np.abs(source.means[:, None] - model.means).max() / source.scale
+    return bool(longest < _LONGEST_NORMAL_MOVE and np.ptp(model.means[task.prior > 0]) > 0)
+
+
+def _check_pairs(task: Task, pairs: int) -> int:
+    if pairs * len(task.prior) > _MOST_LOGS:
+        raise SizeError(
+            f"the task has {len(task.prior)} hypotheses, too many to follow {pairs:,} beliefs "
+            f"within the limit of {_MOST_LOGS:,} numbers a step; use simulate"
+        )
+    return pairs
+
+
+def _normal_walk(task: Task, policy: Policy, model: Normal, source: Normal, level: int) -> Walk:
     statistic = RunningSum.of(model, task.prior)
     moves, noise = statistic.from_data(source.means, 1), source.scale / model.scale
-    if np.abs(moves).max() > 100 * noise or np.ptp(statistic.drifts[task.prior > 0]) == 0:
-        return None
     line = Line(statistic.log_prior, statistic.drifts, -(statistic.drifts**2) / 2)
     spacing = 0.35 * 0.7**level * noise
     kernel = normal_masses(moves / spacing, noise / spacing)
@@ -109,7 +118,7 @@ def _dimension(atoms: Particles, possible: Bools) -> int:
 
 
 def _line_walk(
-    task: Task, policy: Policy, atoms: Particles, exact: bool, level: int
+    task: Task, policy: Policy, atoms: Particles, exact: bool, pairs: int
 ) -> Walk | None:
     possible, log_prior = task.prior > 0, np.log(task.prior)
     slopes, offsets = np.zeros_like(log_prior), np.zeros_like(log_prior)
@@ -128,12 +137,12 @@ def _line_walk(
     scale = float(np.sqrt(atoms.masses.mean(axis=0) @ moves.clip(-3, 3) ** 2))
     if possible.sum() > 2 and np.abs(moves).max() > _LONGEST_MOVE * scale:
         return None
-    line, spacing = Line(log_prior, slopes * scale, offsets), 2.0 ** -(4 + level)
+    line, spacing = Line(log_prior, slopes * scale, offsets), 1024 / pairs
     heavy = (atoms.masses.max(axis=0) > _HEAVY) | (exact and atoms.size <= _FEW_SYMBOLS)
     diffuse: Masses | None = None
     if not heavy.all():
         diffuse = split_masses(moves[~heavy] / scale / spacing, atoms.masses[:, ~heavy])
-    capacity = 2 ** (14 + level) // max(int(heavy.sum()), 1)
+    capacity = pairs // max(int(heavy.sum()), 1)
     followed = atoms.where(heavy)
     walk = LineWalk(task, policy, line, spacing, _ROUGH_ORDER, followed, diffuse, capacity)
     walk.work += _ATOM_WORK * atoms.size

@@ -57,8 +57,10 @@ def evaluate(
     Notes
     -----
     Small alphabets are followed exactly, ties on a threshold included. Two hypotheses of any
-    kind, or any number from a one-parameter exponential family, typically give an error of 1e-6
-    or less. Other continuous observations and large tables give 1e-3 to 1e-2.
+    kind, or any number from a one-parameter exponential family, typically give an error of 1e-6,
+    and 1e-4 where a few symbols carry most of the mass. Other continuous observations and large
+    tables give 1e-3 to 0.02, with a reward rate some ten times more accurate; if their evidence is
+    faint, or they have four hypotheses or more, they may be out of reach.
 
     Examples
     --------

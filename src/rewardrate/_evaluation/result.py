@@ -113,7 +113,7 @@ class Evaluation(Record):
     def _rows(self) -> dict[str, str]:
         prior, error = self.task.prior, self.error
         samples = float(prior @ self.mean_samples)
-        rows = {"policy": " ".join(repr(self.policy).split())}
+        rows = {"policy": type(self.policy).__name__}
         if self.mean_duration:
             rows["reward_rate"] = supported(self.reward_rate, self.reward_rate_error)
         rows["accuracy"] = supported(self.accuracy, max(error, 1e-6))
@@ -164,7 +164,7 @@ def _wait_out(task: Task, step: int) -> tuple[float, float]:
         samples = alive / (1 - after / alive) if alive else 0.0
     else:
         counts = 2 ** np.arange(23)
-        over = deadline.survival((step + counts) * length) * counts < 1e-10
+        over = deadline.survival((step + counts.astype(float)) * length) * counts < 1e-10
         if not over[-1]:
             raise ConvergenceError(
                 f"policy may never stop, and the deadline may be over {counts[-1]:,} steps away; "

@@ -13,6 +13,7 @@ from rewardrate._evaluation.choose import start_walk
 from rewardrate._evaluation.walks import Walk
 from rewardrate._observations import Observations
 from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._policies.region import RegionPolicy
 from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._task import Task
 
@@ -59,7 +60,7 @@ def follow(
     closed, abandoned = _close_open_side(task, policy, source)
     walk = start_walk(task, closed, source, level)
     settled = policy.settles_at
-    stops = np.zeros((64, *task.rewards.shape))
+    stops = np.zeros((1, *task.rewards.shape))
     never, truncation = np.zeros(len(task.prior)), 0.0
     step, next_check = 0, 4 if horizon is None else -1
     tail = stops[:0]
@@ -129,6 +130,9 @@ def _idle_from(task: Task, policy: Policy) -> int | None:
         edges, decisions = policy.regions(step)
         widths = np.diff(edges, prepend=-np.inf, append=np.inf)
         idle = not (widths[decisions != CONTINUE] > 0).any()
+    elif isinstance(policy, RegionPolicy) and policy.stationary:
+        # A plan that beats every answer under every hypothesis beats them at every belief.
+        idle = (policy.plans[0] > policy.payoffs.max(axis=1, keepdims=True)).all(axis=0).any()
     else:
         idle = False
     stuck = task.observations.alike()[np.ix_(possible, possible)].all()
