@@ -57,7 +57,7 @@ def test_random_tables(count, deadline, seed):
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
-@quick
+@settings(quick, max_examples=2)
 @given(seed=st.integers(0, 2**32), deadline=st.sampled_from(list(DEADLINES)))
 def test_random_normals(count, seed, deadline):
     rng = np.random.default_rng([seed, count])

@@ -316,7 +316,8 @@ def _meet(
         elif (errors[-1] + margins <= targets * (1 + 2 * ROUNDING)).all():
             return test, mixture
         else:
-            aims = np.minimum(aims, mixture.errors * targets / (errors[-1] + 2 * margins))
+            # An error that cannot occur gives 0 / 0, and keeps its aim.
+            aims = np.fmin(aims, mixture.errors * targets / (errors[-1] + 2 * margins))
         aims = np.maximum(aims, targets / 2)
     raise ConvergenceError(
         "the grid is too coarse to be sure of error_rates; relax them or lower the horizon", test

@@ -18,7 +18,7 @@ from rewardrate.finite_horizon._plan import (
     estimated_error,
     refine,
 )
-from rewardrate.finite_horizon._problem import Problem, Staged, as_problem
+from rewardrate.finite_horizon._problem import MAX_LOOKS, Problem, Staged, as_problem
 from rewardrate.finite_horizon._rules import Rule, Solver
 from rewardrate.finite_horizon._walk import AMPLE_WORK
 
@@ -150,7 +150,8 @@ def solve_unbounded(
     rtol = as_number("rtol", rtol, positive=True)
     group = as_count("group_size", group_size, minimum=1)
     fewest = -(-as_count("min_samples", min_samples) // group) * group
-    longest = as_count("max_horizon", max_horizon, minimum=max(fewest, group)) // group * group
+    longest = as_count("max_horizon", max_horizon, minimum=max(fewest, group))
+    longest = min(longest // group, MAX_LOOKS - 1) * group
     # One look more than is ever solved, so that every horizon has something beyond it.
     whole = as_problem(
         observations.count,

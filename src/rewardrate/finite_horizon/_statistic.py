@@ -138,17 +138,18 @@ class Sum:
         )
 
     def rounded(self) -> Sum | None:
-        """The sum of T rounded to a fine lattice; None if no value of T is a likely one.
+        """The sum of T rounded to a fine lattice; None if no finite value of T is a likely one.
 
         No grid tells on which side of a boundary a lump next to it falls. A rule on rounded
         values has no such doubt, and loses only to second order in the gap.
         """
         logs, chances = self.source.atoms(None, 0)
-        weights = chances[self.source.used].mean(axis=0)
+        finite = np.isfinite(self._settled(self.values(logs)))
+        weights = chances[self.source.used].mean(axis=0) * finite
         if np.bincount(merge(logs.T)[1], weights).max() < _LUMP:
             return None
-        values, gap = self.values(logs), self.spread(1) / _ROUNDED_NODES
-        values, weights = values[np.isfinite(values)] / gap, weights[np.isfinite(values)]
+        gap = self.spread(1) / _ROUNDED_NODES
+        values, weights = self.values(logs)[finite] / gap, weights[finite]
         # Of some shifts of the lattice, take the one that leaves the sum with the least drift.
         shifts = np.arange(_ROUNDED_NODES) / _ROUNDED_NODES
         drifts = [weights @ ((values - shift + 0.5) % 1 - 0.5) for shift in shifts]
