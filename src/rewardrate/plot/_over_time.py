@@ -202,6 +202,7 @@ def _draw(
             color=SAMPLING if sampling else colour(decision),
             alpha=1 if sampling else 0.3,
             linewidth=0,
+            zorder=0,
             label="Keep sampling" if sampling else f"Choose {names[decision]}",
         )
         for end in () if sampling else ends:
