@@ -15,7 +15,7 @@ import rewardrate as rr
 from rewardrate import plot
 
 HYPOTHESES = [stats.norm(1, 1), stats.norm(-1, 1)]
-DENSITIES = "Observations: unit normals at ±1 (the paper does not name its densities)"
+DENSITIES = "Observations: unit normals at +1 and -1 (the paper does not name its densities)"
 HAZARDS = [0.1, 0.01]
 PRIORS = np.linspace(0, 1, 101)
 NON_DECISION_TIMES = np.arange(1, 21)

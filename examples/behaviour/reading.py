@@ -80,7 +80,7 @@ def _pick_columns(table, names):
         pooling = ' (--subject "" if all trials are one subject\'s)' if "subject" in missing else ""
         raise ValueError(
             f"missing columns {list(missing.values())}; the first line has {found}. "
-            f"Say which to use with {options}{pooling}"
+            f"Put the names in the first line, or say which to use with {options}{pooling}"
         )
     if repeated := [name for name in wanted.values() if found.count(name) > 1]:
         raise ValueError(f"more than one column is named {repeated[0]!r}; rename the others")
