@@ -81,6 +81,19 @@ def test_other_densities(hypotheses):
     assert np.ptp(check.truncated_bounds) < 0.01 * check.risk
 
 
+def test_late_stages_at_which_all_actions_nearly_tie_do_not_spoil_earlier_ones():
+    task = rr.Task(
+        [stats.expon(scale=3.1939), stats.expon(scale=5.1761)],
+        prior=[0.769, 0.231],
+        deadline=stats.gamma(4, scale=2.7923),
+        non_decision_time=2,
+    )
+    errors = [[0.4721, 1.6943], [1.7477, 0.3126]]
+    check = cross_check(task, 0.034, 80, error_costs=errors, deadline_costs=[1.5729, 0.0892])
+    assert check.agrees
+    assert np.ptp(check.truncated_bounds) < 1e-9
+
+
 def test_truncated_risk_by_hand():
     # One toss is followed by a miss with chance 0.1, and otherwise by an error with chance 0.25.
     task = rr.Task(COINS, hazard=0.1)

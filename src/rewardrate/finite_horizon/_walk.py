@@ -34,6 +34,7 @@ from rewardrate.finite_horizon._windows import least_gain, undecided
 MAX_WORK = 4e10
 AMPLE_WORK = 2e9
 _BLOCK_ENTRIES = 1 << 16
+_RIMS = slice(MARGIN - 1), slice(1 - MARGIN, None)
 
 
 class Moves:
@@ -123,7 +124,8 @@ class Induction:
         self.problem = problem = problem.ending_by(stops)
         samples = problem.samples
         self.moves = moves = Moves(steps, samples)
-        ends = np.array([low, high])[:, : len(samples)]
+        proved = np.array([low, high])[:, : len(samples)]
+        ends = proved.copy()
         if moves.may_escape:
             ends[:, ~np.isfinite(ends).all(axis=0)] = 0
         else:
@@ -132,6 +134,9 @@ class Induction:
             reach = 15 * deviations.max() * math.sqrt(samples[-1])
             reach += max(step.last - step.first for step in steps)
             ends = np.clip(ends, samples * means.min() - reach, samples * means.max() + reach)
+        # [look, end]: whether stopping is known to be best from that end of the window on.
+        hurried = problem.hurried()[:, [slopes.argmin(), slopes.argmax()]]
+        self.closed = (hurried & (ends == proved).T[:-1]).tolist()
         margin = MARGIN if smooth else 1
         lows, highs = np.floor(ends[0]) - margin, np.ceil(ends[1]) + margin
         firsts, lasts = lows.copy(), highs.copy()
@@ -205,6 +210,11 @@ class Induction:
                     reach = low + step.first - self.firsts[look + 1]
                     reached = ahead[reach : reach + end - start + len(step.kernel) - 1]
                     later += weights[row] * np.correlate(reached, step.kernel)
+                if self.smooth:
+                    # Where all actions nearly tie, the grid's error must not overrule that proof.
+                    for closed, rim in zip(self.closed[look], _RIMS, strict=True):
+                        if closed:
+                            np.maximum(later[rim], value[start:end][rim], out=later[rim])
                 going_on[index, start:end] = later
                 for edge, beyond in (start, slice(start)), (end - 1, slice(end, None)):
                     if going_on[index, edge] < value[edge] - TIE * abs(value[edge]):
