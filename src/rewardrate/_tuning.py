@@ -88,7 +88,7 @@ class _Score(NamedTuple):
 
 def _score(task: Task, policy: Policy) -> _Score:
     # Errors vary slowly with the settings, so the coarsest resolution finds the same peak.
-    stopping = follow(task, policy, task.observations, 0, tolerance=1e-8)
+    stopping = follow(task, policy, task.observations, 0)
     if stopping.never.any() and not task.has_deadline:
         return _Score(0.0, 0.0)
     result = account(task, policy, stopping.stops, stopping.never)

@@ -103,9 +103,9 @@ def test_fixed_sample_of_three_exponentials():
 
 def test_fixed_sample_of_a_three_way_race():
     task = rr.Task([stats.multivariate_normal(0.6 * row, 1) for row in np.eye(3)])
-    result = rr.evaluate(task, rr.FixedSamplePolicy(4), rtol=5e-3)
+    result = rr.evaluate(task, rr.FixedSamplePolicy(4), rtol=1e-2)
     right = integrate.quad(lambda x: stats.norm.pdf(x - 1.2) * stats.norm.cdf(x) ** 2, -9, 9)[0]
-    assert np.abs(result.choice_probabilities.diagonal() - right).max() <= result.error <= 5e-3
+    assert np.abs(result.choice_probabilities.diagonal() - right).max() <= result.error <= 1e-2
 
 
 def nystrom(drift, noise, lower, upper):

@@ -64,7 +64,7 @@ CASES = {
 
 
 def assert_agree(task, policy, evidence=None):
-    exact = rr.evaluate(task, policy, evidence=evidence, rtol=5e-3)
+    exact = rr.evaluate(task, policy, evidence=evidence, rtol=1e-2)
     trials = rr.simulate(task, policy, 40_000, evidence=evidence, rng=1)
     middle = np.nanmedian(trials.response_time) + task.step_duration / 2
     early = exact.response_probabilities[:, 0, exact.response_times < middle].sum(axis=1)

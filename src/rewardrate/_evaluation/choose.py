@@ -26,6 +26,7 @@ _FAR = 50.0
 _LONGEST_MOVE, _LONGEST_NORMAL_MOVE = 2000, 200
 """In standard deviations: longer moves would make the lattice mostly empty."""
 _MOST_LOGS = 2**23
+_SMALL_ALPHABET = 64
 _HEAVY = 2e-3
 _ATOM_WORK = 100
 _FEW_SYMBOLS = 1024
@@ -48,12 +49,13 @@ def start_walk(task: Task, policy: Policy, source: Observations, level: int) -> 
             return walk
     pairs = _check_pairs(task, 2**14 * 4**level)
     dimension = max(dimension, 1)
-    if exact and (atoms.size <= pairs**0.5 or dimension > MAX_DIMENSION):
+    if not exact:
+        quadrature = cache(partial(_atoms, task, model, source))
+        return CloudWalk(task, policy, quadrature, dimension, pairs)
+    if atoms.size <= _SMALL_ALPHABET or dimension > MAX_DIMENSION:
         return CloudWalk(task, policy, atoms, dimension, pairs)
-    quadrature = (
-        partial(_thinned, atoms, dimension) if exact else partial(_atoms, task, model, source)
-    )
-    return CloudWalk(task, policy, cache(quadrature), dimension, pairs)
+    # Merging symbols loses more than a quadrature of the same size does.
+    return CloudWalk(task, policy, cache(partial(_thinned, atoms, dimension)), dimension, pairs, 4)
 
 
 def is_smooth(task: Task, model: Observations, source: Observations) -> bool:
@@ -97,7 +99,6 @@ def _atoms(task: Task, model: Observations, source: Observations, size: int) -> 
 
 def _thinned(atoms: Particles, dimension: int, size: int) -> Particles:
     """A large alphabet, with similar symbols merged."""
-    size *= 4  # Merging loses more than a quadrature of the same size does.
     if atoms.size <= size:
         return atoms
     return Cells(np.ones(len(atoms.logs)), dimension).merge(atoms, size)

@@ -79,6 +79,8 @@ class Cells:
         # Weighting by the prior makes the mean belief the true posterior given the cell.
         self._weights = prior + 1e-9
         self._dimension = dimension
+        # At right angles to each other, and to a common factor, which leaves a belief as it is.
+        self._axes = np.linalg.qr(np.ones((len(prior), 1)), mode="complete")[0].T[1:]
         self._next_width = 1e-3
         self._calls = 0
         self.width = 0.0
@@ -89,7 +91,7 @@ class Cells:
         runner_up = np.maximum(beliefs.sum(axis=0) - 1, 1e-16)
         # A hypothesis that is ruled out must stay so, and not merge with one that is only faint.
         places = np.log(beliefs + _FAINT * runner_up) - 100 * (beliefs == 0)
-        places = places[1:] - places[0]
+        places = self._axes @ places
         # Cells that stayed put would move a boundary by up to half their width.
         self._calls += 1
         shift = self._calls * np.sqrt(np.arange(len(places)) + 1.7)[:, None] % 1

@@ -92,8 +92,9 @@ def refine(
 ) -> Estimate:
     """Raise the resolution until the error is small enough, or the work too much."""
     aim, acceptable = (_AIM, _ACCEPTABLE) if rtol is None else (rtol, rtol)
+    tolerance = 1.0 if rtol is None else rtol / 1000
     floor = _ROUNDING + (float(source.tail.max()) if isinstance(source, Discrete) else 0.0)
-    fine = follow(task, policy, source, 0, tolerance=aim / 1000, horizon=horizon)
+    fine = follow(task, policy, source, 0, tolerance=tolerance, horizon=horizon)
     best = _combine(task, policy, fine, None, None, floor)
     spent, expected = fine.work, 0.0
     for level in range(1, _LEVELS):
@@ -104,14 +105,14 @@ def refine(
             break
         coarse = fine
         try:
-            fine = follow(task, policy, source, level, tolerance=aim / 1000, horizon=horizon)
+            fine = follow(task, policy, source, level, tolerance=tolerance, horizon=horizon)
         except (OutOfWork, SizeError):
             break
         best = _combine(task, policy, fine, coarse, best.result if level > 1 else None, floor)
         spent, expected = spent + fine.work, fine.work**2 / coarse.work
     if best.result.error > acceptable:
         raise ConvergenceError(
-            f"evaluate reached an error of {best.result.error:.1g}, not {acceptable:g}, within its "
+            f"evaluate reached an error of {best.result.error:.2g}, not {acceptable:g}, within its "
             "limit on work; pass a larger rtol, or use simulate",
             best.result,
         )
@@ -132,7 +133,8 @@ def _combine(
     # A trial that was not followed exactly may, at worst, have gone another way for as long again.
     inexact = min(fine.blurred * (1 + len(stops) / max(result.mean_samples.max(), 1)), 1.0)
     errors = _uniform_errors(result, inexact)
-    if coarse is not None and coarse.blur > fine.blur:
+    # Two resolutions that differ little would agree whatever their error.
+    if coarse is not None and coarse.blur > 1.4 * fine.blur:
         share = fine.blur / (coarse.blur - fine.blur)
         gaps = _gaps(result, account(task, policy, coarse.stops, coarse.never))
         gaps *= share + 0.5  # the step of the extrapolation, and a margin for what is not smooth

@@ -221,6 +221,8 @@ class CloudWalk(Walk):
         That of the set of beliefs at any one step.
     pairs
         The most updates, of one particle by one atom, in a step.
+    detail
+        How many times more atoms a quadrature needs than one of a smooth density does.
     """
 
     tolerance = 1e-9
@@ -232,8 +234,10 @@ class CloudWalk(Walk):
         atoms: Particles | Callable[[int], Particles],
         dimension: int,
         pairs: int,
+        detail: float = 1.0,
     ) -> None:
         super().__init__(task, policy)
+        self._usual_size = 1.5 * pairs**0.3 * detail
         self._atoms, self._dimension, self._pairs = atoms, dimension, pairs
         self._cells = Cells(task.prior, dimension)
         self.blur = 1 / pairs  # the quadrature's share, which shows only if no cells are needed
@@ -255,14 +259,19 @@ class CloudWalk(Walk):
                 self.particles = self.particles.where(kept).joined(merged)
             return stops
         # Sums of one evenly spaced quadrature stay on its coarse grid, so the steps take turns.
-        usual = self._pairs**0.3 * 1.5
-        size = usual * 1.17 ** (step % 5) if step > 1 else min(self._pairs / 4, 2**14)
+        size = self._usual_size * 1.17 ** (step % 5) if step > 1 else self._pairs / 16
         self._observe(self._atoms(int(size)))
         # Deciding costs more than merging, and a quadrature has no ties to keep.
-        count = max(int(self._pairs / usual * mass**0.4), _FEWEST)
-        self.particles = self._coarsened(self.particles, count)
-        self.blurred = 1.0
-        return self._decide(step)
+        count = max(int(self._pairs / self._usual_size * mass**0.4), _FEWEST)
+        unmerged, self.blurred = self.particles, 1.0
+        self.particles = self._coarsened(unmerged, count)
+        stops = self._decide(step)
+        if stops.sum(axis=1).max() > mass / 3:
+            # The error of deciding whole cells averages out only over many steps.
+            self.particles = unmerged
+            stops = self._decide(step)
+            self.particles = self._coarsened(self.particles, count)
+        return stops
 
     def _coarsened(self, particles: Particles, count: int) -> Particles:
         if particles.size <= count:
