@@ -1,6 +1,6 @@
 """When to stop sampling and what to choose: optimal sequential decisions, with bounds that hold."""
 
-from rewardrate import belief, bellman, finite_horizon, simplex
+from rewardrate import belief, bellman, finite_horizon, plot, simplex
 from rewardrate._cross_check import cross_check
 from rewardrate._errors import ConvergenceError, SizeError
 from rewardrate._evaluation.refine import evaluate
@@ -38,6 +38,7 @@ __all__ = [
     "finite_horizon",
     "maximize_reward_rate",
     "minimize_bayes_risk",
+    "plot",
     "replay",
     "reward_rate_surface",
     "simplex",

@@ -30,8 +30,9 @@ from rewardrate._costs import as_costs
 from rewardrate._display import Record, brief
 from rewardrate._errors import SizeError
 from rewardrate._stopping.chain import Chain
-from rewardrate._stopping.grids import MAX_STORED, SimplexLevel
+from rewardrate._stopping.grid_level import MAX_STORED
 from rewardrate._stopping.problem import Problem
+from rewardrate._stopping.simplex_level import SimplexLevel
 from rewardrate._task import Task, check_task
 from rewardrate.simplex import SimplexGrid
 

@@ -31,9 +31,8 @@ class RunningSumPolicy(Policy):
 
     def regions(self, step: int) -> tuple[Floats, Ints]:
         """Edges on the standardised sum after `step` observations, and the decisions between."""
-        if step < len(self.edges):
-            return self.edges[step], self.decisions[step]
-        return _answers(self.statistic, self.payoffs, step)
+        step = min(step, self.settles_at)
+        return self.edges[step], self.decisions[step]
 
     def boundaries_at(self, step: int) -> Floats:
         """The ranges of the sum of `step` observations in which the rule samples again.
@@ -97,22 +96,11 @@ class RunningSumPolicy(Policy):
 
     @property
     def settles_at(self) -> int:
-        return len(self.edges)
+        return len(self.edges) - 1
 
     def _rows(self) -> dict[str, str]:
         count, choices = self.payoffs.shape
         return {
             "rule": f"boundaries on the running sum, {choices} choices among {count} hypotheses",
-            "samples": f"at most {len(self.edges)}",
+            "samples": f"at most {self.settles_at}",
         }
-
-
-def _answers(statistic: RunningSum, payoffs: Floats, step: int) -> tuple[Floats, Ints]:
-    """The regions of a rule that answers whatever the sum."""
-    reach = 10 * np.sqrt(step + 1)
-    sums = np.linspace(
-        step * statistic.drifts.min() - reach, step * statistic.drifts.max() + reach, 4096
-    )
-    choices = best_choice(scaled_beliefs(statistic.log_beliefs(sums, step)), payoffs)
-    changes = np.flatnonzero(np.diff(choices))
-    return (sums[changes] + sums[changes + 1]) / 2, choices[np.append(0, changes + 1)]

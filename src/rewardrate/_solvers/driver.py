@@ -8,17 +8,18 @@ from typing import Any, NamedTuple, TypeVar
 
 from rewardrate._arrays import as_count, as_number
 from rewardrate._errors import ConvergenceError
-from rewardrate._stopping.grids import SimplexLevel
 from rewardrate._stopping.ladder import first_level
 from rewardrate._stopping.level import Level, Solution
 from rewardrate._stopping.problem import Problem
+from rewardrate._stopping.simplex_level import SimplexLevel
 
 DEFAULT_RTOL = 1e-6
 WORST_DEFAULT = 1e-2
 ROUNDING = 5e-14
 """What the bounds allow for floating point, relative to the payoffs."""
 _FINEST_RTOL = 1e-12
-_EXTRA_EFFORT = 3.0
+_BUDGET = 1.6  # the loads of all levels, of which none exceeds 1
+_LAST_EFFORT = 2.5
 _MAX_LEVELS = 30
 
 _Result = TypeVar("_Result")
@@ -81,18 +82,21 @@ def climb(
     finish: Callable[[Answer], _Result],
 ) -> _Result:
     """`settle` gives the answer on one level, from the last one; `finish` makes it a result."""
-    target, effort = settings.target, 1.0
+    target, budget, spent = settings.target, _BUDGET, 0.0
     best = answer = settle(level, None)
     if settings.resolution:
         return finish(answer)
     for _ in range(_MAX_LEVELS):
-        goal = target * max(abs(answer.estimate), answer.floor) * answer.unit
-        if answer.width <= target and answer.solution.rule_gap <= 3 * goal:
+        goal = 0.9 * target * max(abs(answer.estimate), answer.floor) * answer.unit
+        if answer.width <= target and answer.solution.rule_gap <= 4 * goal:
             break
-        finer = answer.level.refine(answer.solution, 0.9 * goal, effort)
-        if not finer and settings.rtol and target < best.width < 20 * target:
-            effort = _EXTRA_EFFORT
-            finer = answer.level.refine(answer.solution, 0.9 * goal, effort)
+        spent += answer.level.load(answer.solution)
+        finer = budget > spent and answer.level.refine(
+            answer.solution, goal, min(budget - spent, 1)
+        )
+        if not finer and settings.rtol and target < best.width < 4 * target and budget:
+            # A tolerance that was asked for, and is nearly met, deserves one larger try.
+            finer, budget = answer.level.refine(answer.solution, goal, _LAST_EFFORT), 0
         if not finer:
             break
         answer = settle(finer, answer)

@@ -12,7 +12,8 @@ import numpy as np
 
 from rewardrate._arrays import Floats
 from rewardrate._solvers.driver import Settings
-from rewardrate._stopping.grids import GridSolution, LatticeLevel
+from rewardrate._stopping.grid_level import GridSolution
+from rewardrate._stopping.lattice_level import LatticeLevel
 from rewardrate._stopping.problem import Problem
 
 _MAX_SOLVES = 3_000

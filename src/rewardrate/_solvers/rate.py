@@ -197,7 +197,7 @@ class _Search:
             step, spread = abs(max(root, 0.0) - cost), root - earned
             if forced:
                 settled = step <= max(spread / 100, wanted / 10)
-            elif self.high - low <= wanted:
+            elif self.high - low <= self.settings.target * max(low, self.floor):
                 settled = step <= 10 * wanted**0.75 * max(cost, self.floor) ** 0.25
             else:
                 settled = step <= max(wanted / 100, spread / (1 if spread > wanted else 100))

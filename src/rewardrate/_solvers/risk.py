@@ -14,7 +14,7 @@ from rewardrate._display import Record, brief, interval, supported
 from rewardrate._errors import SizeError
 from rewardrate._policies.base import Policy
 from rewardrate._solvers.driver import ROUNDING, WORST_DEFAULT, Answer, Settings, climb
-from rewardrate._stopping.grids import GridSolution
+from rewardrate._stopping.grid_level import GridSolution
 from rewardrate._stopping.ladder import solve_on_grid
 from rewardrate._stopping.level import Level
 from rewardrate._stopping.problem import Problem

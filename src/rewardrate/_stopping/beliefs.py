@@ -6,6 +6,7 @@ get wrong there in one step, exceeds a cutoff; the grid's bounds close the rest.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from rewardrate._arrays import Floats, Ints
 from rewardrate._policies.region import SAME_BELIEF, fingerprints
-from rewardrate._stopping.grids import GridSolution, nearby_plans
+from rewardrate._stopping.grid_level import GridSolution, nearby_plans
 from rewardrate._stopping.problem import MAX_HORIZON
 
 _LAYER_WORK = 6_000  # what a layer costs however small it is, in posteriors × hypotheses
@@ -47,6 +48,8 @@ class BeliefGraph:
     twins: Ints
     """(2, n): closed beliefs, and the same beliefs where an earlier layer expands them."""
     work: float
+    growth: float
+    """The power of 1 / cutoff by which the expanded beliefs multiply."""
 
 
 def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float) -> BeliefGraph:
@@ -61,17 +64,17 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
     beliefs, chance = problem.prior[:, None], np.ones(1)
     layers: list[Layer] = []
     found, all_marks, closed, corner_parts, weight_parts = [], [], [], [], []
-    first, work = 0, 0.0
+    first, work, weighty = 0, 0.0, 1
     for step in range(last + 1):
         row = 0 if problem.stationary else step
-        survival, time = problem.step(min(step, last - 1))
         corners, weights = grid.locate(beliefs)
         bound = np.minimum(
             np.einsum("cn,cn->n", upper[row].take(corners), weights),
-            survival * problem.ceiling(beliefs, cost) - cost * time,
+            problem.onward_ceiling(beliefs, cost, row),
         )
         doubt = np.minimum(bound - problem.stop(beliefs, cost), step_error)
         wanted = chance * doubt > cutoff * step_error
+        weighty += int(np.count_nonzero(chance * doubt > 4 * cutoff * step_error))
         work += _LAYER_WORK + table.size * np.count_nonzero(wanted)
         wanted &= step < last and work <= most_work
         expanded, rest = wanted.nonzero()[0], (~wanted).nonzero()[0]
@@ -84,7 +87,7 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
         if not len(expanded):
             break
         parents = beliefs.take(expanded, axis=1)
-        chances = (survival * table.T) @ parents
+        chances = (problem.step(step)[0] * table.T) @ parents
         labels, examples = _merge((marks.take(expanded, axis=1)[:, None] + moves).reshape(2, -1))
         layers.append(
             Layer(expanded + first, labels.reshape(chances.shape) + first + len(chance), chances)
@@ -99,7 +102,9 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
     fallback = _best_nearby(coarse, corners, beliefs.take(frontier, axis=1))
     twins = _twins(marks, frontier) if problem.stationary else np.zeros((2, 0), np.intp)
     weights = np.hstack(weight_parts)
-    return BeliefGraph(layers, beliefs, marks[0], frontier, corners, weights, fallback, twins, work)
+    growth = math.log((1 + len(marks[0]) - len(frontier)) / weighty, 4)
+    closure = frontier, corners, weights, fallback
+    return BeliefGraph(layers, beliefs, marks[0], *closure, twins, work, growth)
 
 
 def with_last_step(coarse: GridSolution, values: Floats, cost: float) -> Floats:
@@ -130,7 +135,7 @@ def _twins(marks: Floats, closed: Ints) -> Ints:
 
 def _best_nearby(coarse: GridSolution, corners: Ints, points: Floats) -> Floats:
     """(2, n): the reward and time of the best plan among the corners, if any has one."""
-    plans = np.hstack(list(coarse.own_plans))
+    plans = np.hstack(list(coarse.plans))
     has_plan = corners[0] < plans.shape[1]
     outcome = np.empty((2, len(has_plan)))
     for first in range(0, len(has_plan), _CHUNK):

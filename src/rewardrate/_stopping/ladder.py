@@ -8,11 +8,13 @@ import numpy as np
 
 from rewardrate._observations import Normal
 from rewardrate._policies.base import Policy
-from rewardrate._stopping.grids import GridLevel, GridSolution, LatticeLevel, SimplexLevel
+from rewardrate._stopping.grid_level import GridLevel, GridSolution
+from rewardrate._stopping.lattice_level import LatticeLevel
 from rewardrate._stopping.level import Level, Solution
 from rewardrate._stopping.problem import Problem
 from rewardrate._stopping.reachable import ReachableLevel
 from rewardrate._stopping.running_sum import RunningSumLevel
+from rewardrate._stopping.simplex_level import SimplexLevel
 
 
 def first_level(problem: Problem, cost: float, goal: float) -> Level:

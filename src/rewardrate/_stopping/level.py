@@ -60,8 +60,12 @@ class Level(ABC):
         """Solve, starting from `previous`. Iterations may widen the bounds by `accuracy`."""
 
     @abstractmethod
+    def load(self, solution: Solution) -> float:
+        """The work that this level took, as a share of what a default solve may spend."""
+
+    @abstractmethod
     def refine(self, solution: Solution, goal: float, effort: float) -> Level | None:
         """A level whose bounds come nearer to being `goal` apart, if the work allows one.
 
-        `effort` multiplies the work that a default solve may spend on one level.
+        `effort` is the most `load` that it may have.
         """

@@ -16,7 +16,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rewardrate._arrays import Floats, Ints
+from rewardrate._arrays import Bools, Floats, Ints
 from rewardrate._observations import Normal, Observations
 from rewardrate._task import Task
 
@@ -46,12 +46,14 @@ class Problem:
     @classmethod
     def of(cls, task: Task, rewards: Floats) -> Problem:
         stationary = task.deadline.memoryless
-        registered, added_time = task.schedule(1 if stationary else _horizon(task))
+        delays = task.error_delay if task.error_delay.any() else np.zeros_like(rewards)
+        safe = (rewards >= 0) & (delays == 0)
+        registered, added_time = task.schedule(1 if stationary else _horizon(task, safe))
         return cls(
             task.observations,
             task.prior,
             rewards,
-            task.error_delay if task.error_delay.any() else np.zeros_like(rewards),
+            delays,
             float(registered[0]),
             float(added_time[0] + task.intertrial_time),
             registered[1:] / registered[:-1],
@@ -103,7 +105,7 @@ class Problem:
 
     def step_cost(self, cost: float) -> float:
         """About what the first observations cost, in time and in the risk of a miss."""
-        survival, time = self.survival[:32].mean(), self.step_time[:32].mean()
+        survival, time = self.survival[:32].max(), self.step_time[0]
         return float(cost * time + (1 - survival) * self.scale(cost))
 
     def stop(self, points: Floats, cost: float) -> Floats:
@@ -125,6 +127,15 @@ class Problem:
             best[group] = 0
         return np.asarray(best @ points + shared)
 
+    def onward_ceiling(self, beliefs: Floats, cost: float, steps: int | Ints) -> Floats:
+        """No rule that samples at these steps gains more. Past the horizon, sampling is free."""
+        survival, time = self._padded_schedule[:, steps]
+        return np.asarray(survival * self.ceiling(beliefs, cost) - cost * time)
+
+    @cached_property
+    def _padded_schedule(self) -> Floats:
+        return np.array([np.append(self.survival, 1), np.append(self.step_time, 0)])
+
     @cached_property
     def _twins(self) -> list[Ints]:
         """The groups of hypotheses that no observation can tell apart."""
@@ -143,10 +154,15 @@ def _overlaps(model: Observations) -> Floats:
     return np.asarray(np.minimum(roots @ roots.T, 1))
 
 
-def _horizon(task: Task) -> int:
-    """The steps to solve: until the deadline has passed, or both it and all doubt nearly have."""
+def _horizon(task: Task, safe: Bools) -> int:
+    """The steps to solve: until the deadline has passed, or both it and all doubt nearly have.
+
+    `safe` marks the answers that never lose. Without one, even certainty may wait for the deadline.
+    """
     model = task.observations.sufficient
-    overlap = _overlaps(model)[~model.alike()].max(initial=0.0)
+    alike = model.alike()
+    waits = (alike @ ~safe).all(axis=1).any()
+    overlap = 1.0 if waits else _overlaps(model)[~alike].max(initial=0.0)
     for limit in (512, _ALWAYS_SOLVED, MAX_HORIZON):
         steps = np.arange(limit + 1)
         alive = task.deadline.survival(task.non_decision_time + task.step_duration * steps)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +10,10 @@ from rewardrate._arrays import Bools, Floats, frozen
 from rewardrate._policies.base import Policy
 from rewardrate._policies.region import RegionPolicy
 from rewardrate._stopping.beliefs import BeliefGraph, explore, with_last_step
-from rewardrate._stopping.grids import GridSolution, SimplexLevel
+from rewardrate._stopping.grid_level import GridSolution
 from rewardrate._stopping.iteration import optimise
 from rewardrate._stopping.level import Level, Solution
+from rewardrate._stopping.simplex_level import SimplexLevel
 
 _WORK = 40_000_000  # posteriors × hypotheses, in a default solve's largest level
 _MAX_SWEEPS = 30
@@ -89,10 +89,12 @@ class ReachableLevel(Level):
         if problem.delays.any():
             values[2] = problem.answer(graph.beliefs, cost)[1]
         around = with_last_step(coarse, on_grid, cost).take(graph.corners)
-        values[0, graph.closed] = np.minimum(
+        steps = 0 if problem.stationary else graph.corners[0] // on_grid.shape[1]
+        bound = np.minimum(
             np.einsum("cn,cn->n", around, graph.weights),
-            problem.ceiling(graph.beliefs.take(graph.closed, axis=1), cost),
+            problem.onward_ceiling(graph.beliefs.take(graph.closed, axis=1), cost, steps),
         )
+        values[0, graph.closed] = np.maximum(bound, values[0].take(graph.closed))
         gain = graph.fallback[0] - cost * graph.fallback[1]
         better = (gain > values[1].take(graph.closed)).nonzero()[0]
         values[1:, graph.closed[better]] = gain[better], graph.fallback[1, better]
@@ -112,22 +114,29 @@ class ReachableLevel(Level):
             np.maximum(onward[0], onward[1], out=onward[0])
             values[:, layer.expanded] = onward
 
+    def load(self, solution: Solution) -> float:
+        return self.graph.work / _WORK + self.grid_level.load(self.coarse)
+
     def refine(self, solution: Solution, goal: float, effort: float) -> Level | None:
-        gap, grid_gap = solution.upper - solution.lower, self.coarse.upper - self.coarse.lower
-        # Beliefs multiply as a power of 1 / cutoff, and the gap falls as the rest of that power.
-        dropped = float(np.clip(gap / max(grid_gap, 1e-300), self.cutoff * 3, 0.9))
-        growth = float(np.clip(1.2 / (1 - 2 * math.log(dropped) / len(self.problem.prior)), 0.1, 1))
-        growth *= math.log(dropped / self.cutoff) / -math.log(self.cutoff)
-        decay = max(1 - growth, 0.05) ** 0.6
-        room = effort * _WORK / self.graph.work
-        times = min((gap / goal) ** min(growth / decay, 20), room)
-        # The grid gets a third as much work as the layers, and enough for a good rule elsewhere.
-        share = effort if room < 1.5 else times * self.graph.work / _WORK / 3
-        rough = grid_gap**2 > 30 * goal * self.problem.scale(solution.cost)
-        level = self.grid_level.finer(self.coarse, 12, max(share, 0.03 * rough)) or self.grid_level
-        if room < 1.5 and level is self.grid_level:
+        # The gap goes as the grid's load to the power -a, times the layers' to the power -b.
+        growth = float(np.clip(0.85 * self.graph.growth, 0.1, 0.9))
+        decay = (1 - growth) ** 0.6
+        a, b = 2 / (len(self.problem.prior) - 1), decay / growth
+        level, coarse, layers = self.grid_level, self.coarse, self.graph.work / _WORK
+        shrink = 1.1 * (solution.upper - solution.lower) / goal
+        balanced = (shrink * (level.load(coarse) * b / a) ** a * layers**b) ** (1 / (a + b))
+        share = min(balanced, effort * b / (a + b)) * a / b
+        if _gap(coarse) ** 2 > 30 * goal * self.problem.scale(solution.cost):
+            share = max(share, 0.03)  # for a good rule at the beliefs that are not reached
+        while finer := level.finer(coarse, 1e6, share):
+            level, coarse = finer, finer.solve(solution.cost, 0.0, coarse)
+        room = (effort - level.load(coarse)) / layers
+        if level is self.grid_level and room < 1.5:
             return None
-        coarse = level.solve(solution.cost, 0.0, self.coarse)
-        shrink = gap / goal * (coarse.upper - coarse.lower) / max(grid_gap, 1e-300)
-        factor = min(max(1.2 * shrink, 1.3) ** (1 / decay), max(room, 1) ** (1 / growth), 1e4)
+        shrink *= _gap(coarse) / _gap(self.coarse)
+        factor = min(max(shrink, 1.5) ** (1 / decay), max(room, 1e-3) ** (1 / growth), 1e4)
         return self.on(level, coarse, self.cutoff / factor, effort)
+
+
+def _gap(coarse: GridSolution) -> float:
+    return max(coarse.typical_gap, 1e-15 * coarse.problem.scale(coarse.cost))

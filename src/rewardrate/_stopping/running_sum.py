@@ -57,8 +57,7 @@ class RunningSumSolution(Solution):
             slope = statistic.drifts[0] - statistic.drifts[1]
             ends = np.sort(np.array([row[[0, -1]] for row in self.edges]) * slope, axis=1)
             ends += statistic.log_prior[0] - statistic.log_prior[1]
-            even = np.log((payoffs[1, 1] - payoffs[1, 0]) / (payoffs[0, 0] - payoffs[0, 1]))
-            return thresholds_from_log_odds(*np.vstack([ends, [even, even]]).T)
+            return thresholds_from_log_odds(*ends.T)
         edges = tuple(map(frozen, self.edges))
         elsewhere: Callable[[], Policy] = partial(self.level.solve_elsewhere, problem, self.cost)
         if len(payoffs) > _MOST_ON_GRID:
@@ -136,19 +135,21 @@ class RunningSumLevel(Level):
             cost, upper, reward, time, self, gain, truncation, work, edges, decisions
         )
 
+    def load(self, solution: Solution) -> float:
+        assert isinstance(solution, RunningSumSolution)
+        return solution.work / _WORK
+
     def refine(self, solution: Solution, goal: float, effort: float) -> Level | None:
         assert isinstance(solution, RunningSumSolution)
-        problem, horizon = self.problem, self.horizon
-        scale = problem.scale(solution.cost)
-        error = min(self.error, max(goal / scale / 8, _FINEST))
-        if solution.truncation > goal / 2 and problem.stationary:
-            # What is lost falls about exponentially with the horizon.
-            folds = math.log(max(0.3 * scale / solution.truncation, 1.01))
-            factor = np.clip(math.log(scale / goal) / folds, 1.2, 4)
-            most = math.sqrt(effort * _WORK / solution.work)
-            horizon = min(int(horizon * min(factor, max(most, 1))), MAX_HORIZON)
-            if factor == 4 and horizon == 4 * self.horizon:
-                error = self.error  # Find the horizon first.
+        scale, room = self.problem.scale(solution.cost), effort / self.load(solution)
+        horizon, left = self.horizon, solution.truncation
+        if left > goal / 2 and self.problem.stationary:
+            # What is lost falls about exponentially with the horizon, and the window widens.
+            folds = math.log(max(0.3 * scale / left, 1.01))
+            factor = min(max(math.log(scale / goal) / folds, 1.2), 4, max(room, 1) ** 0.5)
+            horizon = min(int(horizon * factor), MAX_HORIZON)
+            left *= math.exp(-folds * (horizon / self.horizon - 1))
+        error = min(self.error, max(max(goal, left) / scale / 8, _FINEST))
         if horizon < 1.1 * self.horizon and error > self.error / 2:
             return None
         return replace(self, horizon=horizon, error=error)
@@ -203,12 +204,16 @@ class RunningSumLevel(Level):
             answers = np.take_along_axis(options, best, axis=2)[:, :, 0]
             moves = beliefs[:-1, :, reach:-reach].transpose(0, 2, 1) @ kernel
             values = answers[-1].copy()
-            if last == self.horizon and reveal:
-                values[0] = problem.ceiling(beliefs[-1], cost)
-            shared = nodes[(nodes >= excess_start) & (nodes < excess_start + excess.shape[1])]
-            values[:, shared - nodes[0]] += excess[:, shared - excess_start]
             windows, inner = sliding_window_view(values, taps, axis=1), slice(reach, -reach)
             block_edges, block_decisions = [], []
+            if last == self.horizon:
+                options[-1, :, -1] = [[-2 * problem.scale(cost)], [0]]  # never the best
+                values[:], kinks, winners = self._kinks.maximum(options[-1])
+                block_edges, block_decisions = [kinks + nodes[0]], [winners]
+                if reveal:
+                    values[0] = problem.ceiling(beliefs[-1], cost)
+            shared = nodes[(nodes >= excess_start) & (nodes < excess_start + excess.shape[1])]
+            values[:, shared - nodes[0]] += excess[:, shared - excess_start]
             for row in reversed(range(length)):
                 survival, time = problem.step(last - length + row)
                 options_now = options[row, :, :, inner]
