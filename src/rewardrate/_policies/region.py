@@ -35,6 +35,8 @@ class RegionPolicy(Policy):
     stationary: bool
     remembered: tuple[Floats, ...] = ()
     """By step, the sorted fingerprints of further beliefs at which sampling is known to pay."""
+    exchangeable: bool = False
+    """Whether each of those stands for all its relabellings, and was sorted."""
 
     def decide_log(self, log_beliefs: Floats, step: int) -> Ints:
         beliefs = scaled_beliefs(log_beliefs)
@@ -57,7 +59,7 @@ class RegionPolicy(Policy):
     def _remembers(self, beliefs: Floats, step: int) -> Bools:
         if step >= len(self.remembered) or not len(known := self.remembered[step]):
             return np.zeros(len(beliefs), bool)
-        marks = fingerprints(beliefs.T)[0]
+        marks = fingerprints((np.sort(beliefs) if self.exchangeable else beliefs).T)[0]
         nearest = known.take(known.searchsorted(marks - SAME_BELIEF), mode="clip")
         return np.asarray(np.abs(nearest - marks) <= SAME_BELIEF)
 

@@ -1,30 +1,32 @@
 """The beliefs that a prior leads to on a finite alphabet, layer by layer.
 
-Beliefs that are equal are merged. One is expanded while its chance, times what a coarse grid may
-get wrong there in one step, exceeds a cutoff; the grid's bounds close the rest.
+Equal beliefs are merged, and so are relabellings of one belief where the task treats all hypotheses
+alike. A belief is expanded while its chance, times what a coarse grid may get wrong there in one
+step, exceeds a cutoff; the grid's bounds close the rest.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rewardrate._arrays import Floats, Ints
 from rewardrate._policies.region import SAME_BELIEF, fingerprints
 from rewardrate._stopping.grid_level import GridSolution, nearby_plans
-from rewardrate._stopping.problem import MAX_HORIZON
+from rewardrate._stopping.problem import MAX_HORIZON, Problem
 
-_LAYER_WORK = 6_000  # what a layer costs however small it is, in posteriors × hypotheses
+_LAYER_WORK = 5_000  # what a layer costs however small it is; a posterior costs 1
 _CHUNK = 2**13
 
 
 class Layer(NamedTuple):
     expanded: Ints
     """The expanded beliefs, as indices into all beliefs."""
-    children: Ints
+    children: NDArray[np.int32]
     """(symbols, expanded)."""
     chances: Floats
     """(symbols, expanded), the chance of still registering included."""
@@ -45,8 +47,8 @@ class BeliefGraph:
     weights: Floats
     fallback: Floats
     """(2, closed): the reward and time of the best nearby plan of the grid."""
-    twins: Ints
-    """(2, n): closed beliefs, and the same beliefs where an earlier layer expands them."""
+    exchangeable: bool
+    """Whether the hypotheses' labels do not matter, so that each belief is kept sorted."""
     work: float
     growth: float
     """The power of 1 / cutoff by which the expanded beliefs multiply."""
@@ -58,7 +60,8 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
     last = MAX_HORIZON if problem.stationary else len(problem.survival)
     step_error = max(coarse.upper - coarse.lower, coarse.typical_gap) / 10
     upper = with_last_step(coarse, coarse.values, cost)
-    table = table + 1e-100
+    exchangeable = _exchangeable(table, problem)
+    table, each = table + 1e-100, table.size if exchangeable else table.shape[1]
     # Where a symbol rules a hypothesis out, these only merge equal beliefs one layer late.
     moves = fingerprints(table, floor=0)[:, :, None]
     beliefs, chance = problem.prior[:, None], np.ones(1)
@@ -67,6 +70,7 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
     first, work, weighty = 0, 0.0, 1
     for step in range(last + 1):
         row = 0 if problem.stationary else step
+        beliefs = np.sort(beliefs, axis=0) if exchangeable else beliefs
         corners, weights = grid.locate(beliefs)
         bound = np.minimum(
             np.einsum("cn,cn->n", upper[row].take(corners), weights),
@@ -75,12 +79,12 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
         doubt = np.minimum(bound - problem.stop(beliefs, cost), step_error)
         wanted = chance * doubt > cutoff * step_error
         weighty += int(np.count_nonzero(chance * doubt > 4 * cutoff * step_error))
-        work += _LAYER_WORK + table.size * np.count_nonzero(wanted)
-        wanted &= step < last and work <= most_work
+        work += _LAYER_WORK + 1.3 * beliefs.size + each * int(np.count_nonzero(wanted))
+        wanted &= step < last and work + 1.3 * table.size * wanted.sum() / 4 <= most_work
         expanded, rest = wanted.nonzero()[0], (~wanted).nonzero()[0]
         marks = fingerprints(beliefs)
         found.append(beliefs)
-        all_marks.append(marks)
+        all_marks.append(marks[0])
         closed.append(rest + first)
         corner_parts.append(corners.take(rest, axis=1) + row * upper.shape[1])
         weight_parts.append(weights.take(rest, axis=1))
@@ -88,23 +92,27 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
             break
         parents = beliefs.take(expanded, axis=1)
         chances = (problem.step(step)[0] * table.T) @ parents
-        labels, examples = _merge((marks.take(expanded, axis=1)[:, None] + moves).reshape(2, -1))
-        layers.append(
-            Layer(expanded + first, labels.reshape(chances.shape) + first + len(chance), chances)
-        )
+        if exchangeable:
+            after = fingerprints(
+                np.sort((table[..., None] * parents[:, None]).reshape(len(table), -1), axis=0)
+            )
+        else:
+            after = (marks.take(expanded, axis=1)[:, None] + moves).reshape(2, -1)
+        labels, examples = _merge(after)
+        children = (labels + first + len(chance)).astype(np.int32).reshape(chances.shape)
+        layers.append(Layer(expanded + first, children, chances))
         first += len(chance)
         chance = np.asarray(np.bincount(labels, (chances * chance[expanded]).ravel()), float)
         symbol, parent = np.divmod(examples, len(expanded))
         beliefs = parents.take(parent, axis=1) * table.take(symbol, axis=1)
         beliefs /= beliefs.sum(axis=0)
-    beliefs, marks = np.hstack(found), np.hstack(all_marks)
-    frontier, corners = np.concatenate(closed), np.hstack(corner_parts)
-    fallback = _best_nearby(coarse, corners, beliefs.take(frontier, axis=1))
-    twins = _twins(marks, frontier) if problem.stationary else np.zeros((2, 0), np.intp)
-    weights = np.hstack(weight_parts)
-    growth = math.log((1 + len(marks[0]) - len(frontier)) / weighty, 4)
+    beliefs, marks, frontier, corners, weights = map(
+        _joined, (found, all_marks, closed, corner_parts, weight_parts)
+    )
+    fallback = _best_nearby(coarse, corners, beliefs, frontier)
+    growth = math.log((1 + len(marks) - len(frontier)) / weighty, 4)
     closure = frontier, corners, weights, fallback
-    return BeliefGraph(layers, beliefs, marks[0], *closure, twins, work, growth)
+    return BeliefGraph(layers, beliefs, marks, *closure, exchangeable, work, growth)
 
 
 def with_last_step(coarse: GridSolution, values: Floats, cost: float) -> Floats:
@@ -112,6 +120,13 @@ def with_last_step(coarse: GridSolution, values: Floats, cost: float) -> Floats:
     if coarse.problem.stationary:
         return values
     return np.vstack([values, coarse.problem.ceiling(coarse.grid.nodes, cost)])
+
+
+def _joined(parts: list[Any]) -> Any:
+    """Concatenate, and let the parts go at once."""
+    whole = np.concatenate(parts, axis=-1)
+    parts.clear()
+    return whole
 
 
 def _merge(marks: Floats) -> tuple[Ints, Ints]:
@@ -124,16 +139,26 @@ def _merge(marks: Floats) -> tuple[Ints, Ints]:
     return labels, order[new]
 
 
-def _twins(marks: Floats, closed: Ints) -> Ints:
-    labels, examples = _merge(marks)
-    expanded = np.delete(np.arange(len(labels)), closed)
-    earliest = np.full(len(examples), len(labels))
-    np.minimum.at(earliest, labels[expanded], expanded)
-    twins = np.array([closed, earliest[labels[closed]]])
-    return np.asarray(twins[:, twins[1] < twins[0]])
+def _exchangeable(table: Floats, problem: Problem) -> bool:
+    """Whether relabelling the hypotheses only relabels the symbols and the choices."""
+
+    def columns(matrix: Floats) -> Floats:
+        rounded = matrix.round(14)
+        return np.asarray(rounded[..., np.lexsort(rounded.reshape(-1, matrix.shape[-1]))])
+
+    order = np.arange(len(table))
+    generators = np.roll(order, 1), np.r_[1, 0, order[2:]]
+    outcomes = problem.outcomes / (
+        np.abs(problem.outcomes).max(axis=(1, 2), keepdims=True) + 1e-300
+    )
+    return all(
+        np.array_equal(columns(matrix), columns(matrix[..., relabelled, :]))
+        for matrix in (table, outcomes)
+        for relabelled in generators
+    )
 
 
-def _best_nearby(coarse: GridSolution, corners: Ints, points: Floats) -> Floats:
+def _best_nearby(coarse: GridSolution, corners: Ints, beliefs: Floats, closed: Ints) -> Floats:
     """(2, n): the reward and time of the best plan among the corners, if any has one."""
     plans = np.hstack(list(coarse.plans))
     has_plan = corners[0] < plans.shape[1]
@@ -141,10 +166,9 @@ def _best_nearby(coarse: GridSolution, corners: Ints, points: Floats) -> Floats:
     for first in range(0, len(has_plan), _CHUNK):
         part = slice(first, first + _CHUNK)
         around = corners[:, part] * has_plan[part]
-        best = nearby_plans(plans, around, points[:, part]).argmax(axis=0)
+        points = beliefs.take(closed[part], axis=1)
+        best = nearby_plans(plans, around, points).argmax(axis=0)
         steps, nodes = np.divmod(around[best, np.arange(len(best))], coarse.grid.nodes.shape[1])
-        outcome[:, part] = np.einsum(
-            "ncj,jn->cn", coarse.onward[steps, :, :, nodes], points[:, part]
-        )
+        outcome[:, part] = np.einsum("ncj,jn->cn", coarse.onward[steps, :, :, nodes], points)
     outcome[0, ~has_plan] = -np.inf
     return outcome

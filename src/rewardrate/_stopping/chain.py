@@ -61,7 +61,9 @@ class SparseChain(Chain):
         table = self.tables.poorer
         corners, weights = self._richer_moves if table is self.tables.richer else self._moves(table)
         count = len(table)
-        shares = (weights / (weights @ np.ones(count))[:, None]).reshape(-1, table.size)
+        # Leaning toward the nearest corner loses less than picking in proportion to the weights.
+        shares = (weights / (weights @ np.ones(count))[:, None]) ** 2
+        shares = (shares / (shares @ np.ones(count))[:, None]).reshape(-1, table.size)
         return [self._matrix(corners, shares * row.repeat(count)) for row in table]
 
     @cached_property

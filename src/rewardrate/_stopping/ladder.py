@@ -53,7 +53,11 @@ def solve_on_grid(problem: Problem, cost: float, goal: float, effort: float) -> 
 class _BeforeReachable(SimplexLevel):
     def refine(self, solution: Solution, goal: float, effort: float) -> Level:
         assert isinstance(solution, GridSolution)
-        return ReachableLevel.on(self, solution, 3e-4, effort)
+        # Try a few beliefs first, to see how they multiply. On three symbols they hardly do.
+        cutoff, gap = 3e-4, solution.upper - solution.lower
+        if self.chain.tables.poorer.shape[1] <= 3 and gap > 0:
+            cutoff = float(np.clip(goal / gap / 150, 1e-5, cutoff))
+        return ReachableLevel.on(self, solution, cutoff, effort)
 
 
 def _suits_running_sum(problem: Problem) -> bool:

@@ -15,8 +15,8 @@ from rewardrate._stopping.iteration import optimise
 from rewardrate._stopping.level import Level, Solution
 from rewardrate._stopping.simplex_level import SimplexLevel
 
-_WORK = 40_000_000  # posteriors × hypotheses, in a default solve's largest level
-_MAX_SWEEPS = 30
+_WORK = 24_000_000  # of `explore`, in a default solve's largest level
+_TAIL = 0.45  # The odds of escaping ** _TAIL go about as cutoff ** _TAIL.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class ReachableSolution(Solution):
         remembered = tuple(frozen(np.unique(self.graph.marks[part])) for part in chosen)
         regions = self.coarse.policy(cost)
         assert isinstance(regions, RegionPolicy)
-        return replace(regions, remembered=remembered)
+        return replace(regions, remembered=remembered, exchangeable=self.graph.exchangeable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class ReachableLevel(Level):
     def on(
         cls, level: SimplexLevel, coarse: GridSolution, cutoff: float, effort: float
     ) -> ReachableLevel:
-        graph = explore(level.chain.tables.poorer, coarse, cutoff, 1.3 * effort * _WORK)
+        graph = explore(level.chain.tables.poorer, coarse, cutoff, min(1.1 * effort, 1.5) * _WORK)
         return cls(level.problem, level, coarse, cutoff, graph)
 
     @property
@@ -59,18 +59,7 @@ class ReachableLevel(Level):
 
     def solve(self, cost: float, accuracy: float, previous: Solution | None) -> ReachableSolution:
         values = self._closed_values(cost)
-        sampling = np.zeros(values.shape[1], bool)
-        closed, twins = self.graph.twins
-        gap = np.inf
-        for _ in range(_MAX_SWEEPS):
-            self._sweep(values, sampling, cost)
-            before, gap = gap, values[0, 0] - values[1, 0]
-            if not len(twins) or gap <= accuracy or gap > 0.8 * before:
-                break
-            # A belief that comes round again is worth what the sweep has just shown.
-            values[0, closed] = np.minimum(values[0, closed], values[0, twins])
-            better = values[1, twins] > values[1, closed]
-            values[1:, closed[better]] = values[1:, twins[better]]
+        sampling = self._sweep(values, cost)
         upper, gain, time = values[:, 0].tolist()
         return ReachableSolution(
             cost, upper, gain + cost * time, time, self.coarse, self.graph, sampling
@@ -100,8 +89,9 @@ class ReachableLevel(Level):
         values[1:, graph.closed[better]] = gain[better], graph.fallback[1, better]
         return values
 
-    def _sweep(self, values: Floats, sampling: Bools, cost: float) -> None:
-        """Carry the bounds from the last layer back to the prior, in place."""
+    def _sweep(self, values: Floats, cost: float) -> Bools:
+        """Carry the bounds from the last layer back to the prior, in place; say where to sample."""
+        sampling = np.zeros(values.shape[1], bool)
         for step, layer in reversed(list(enumerate(self.graph.layers))):
             time = self.problem.step(step)[1]
             onward = np.einsum("ckn,kn->cn", values.take(layer.children, axis=1), layer.chances)
@@ -109,32 +99,36 @@ class ReachableLevel(Level):
             onward[2] += time
             known = values.take(layer.expanded, axis=1)
             better = onward[1] > known[1]
-            sampling[layer.expanded[better]] = True
+            sampling[layer.expanded] = better
             onward[1:] = np.where(better, onward[1:], known[1:])
             np.maximum(onward[0], onward[1], out=onward[0])
             values[:, layer.expanded] = onward
+        return sampling
 
     def load(self, solution: Solution) -> float:
         return self.graph.work / _WORK + self.grid_level.load(self.coarse)
 
     def refine(self, solution: Solution, goal: float, effort: float) -> Level | None:
-        # The gap goes as the grid's load to the power -a, times the layers' to the power -b.
-        growth = float(np.clip(0.85 * self.graph.growth, 0.1, 0.9))
-        decay = (1 - growth) ** 0.6
-        a, b = 2 / (len(self.problem.prior) - 1), decay / growth
         level, coarse, layers = self.grid_level, self.coarse, self.graph.work / _WORK
-        shrink = 1.1 * (solution.upper - solution.lower) / goal
-        balanced = (shrink * (level.load(coarse) * b / a) ** a * layers**b) ** (1 / (a + b))
+        gap, goal = solution.upper - solution.lower, 0.9 * goal
+        # The gap is the grid's, times the share of the trials that reach a closed belief.
+        escaping = float(np.clip(gap / _gap(coarse), 1e-12, 0.9))
+        growth = float(np.clip(0.8 * self.graph.growth, 0.1, 0.9))
+        # It falls as the grid's load to the power a, and as the layers' load to the power b.
+        a = 2 / (len(self.problem.prior) - 1)
+        b = (1 - (escaping * min(goal / gap, 1) ** 0.4) ** _TAIL) / growth
+        balanced = (gap / goal * (level.load(coarse) * b / a) ** a * layers**b) ** (1 / (a + b))
         share = min(balanced, effort * b / (a + b)) * a / b
-        if _gap(coarse) ** 2 > 30 * goal * self.problem.scale(solution.cost):
+        if _gap(coarse) ** 2 > 20 * goal * self.problem.scale(solution.cost):
             share = max(share, 0.03)  # for a good rule at the beliefs that are not reached
-        while finer := level.finer(coarse, 1e6, share):
+        while share > 2 * level.load(coarse) and (finer := level.finer(coarse, 1e6, share)):
             level, coarse = finer, finer.solve(solution.cost, 0.0, coarse)
         room = (effort - level.load(coarse)) / layers
         if level is self.grid_level and room < 1.5:
             return None
-        shrink *= _gap(coarse) / _gap(self.coarse)
-        factor = min(max(shrink, 1.5) ** (1 / decay), max(room, 1e-3) ** (1 / growth), 1e4)
+        allowed = min(goal / _gap(coarse), escaping / 1.5)
+        factor = ((allowed**-_TAIL - 1) / (escaping**-_TAIL - 1)) ** (1 / _TAIL)
+        factor = min(factor, max(room, 1e-3) ** (1 / growth), 1e5)
         return self.on(level, coarse, self.cutoff / factor, effort)
 
 
