@@ -20,7 +20,9 @@ from rewardrate._observations import Tables
 from rewardrate._stopping.krylov import Operator
 from rewardrate.simplex import Grid
 
-_CHUNK = 2**14  # posteriors located at a time, to stay in the processor's cache
+MERGED_FROM = 128
+"""With more symbols than this, moves to the same node are added up, which saves time later."""
+_CHUNK = 2**15  # posteriors located at a time, to stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,43 +52,45 @@ class SparseChain(Chain):
         return np.asarray(self._expectation @ values)
 
     def follow(self, values: Floats, hypothesis: int) -> Floats:
-        return np.array([self._walks[hypothesis] @ row for row in values])
+        return np.array([self._matrices[1 + hypothesis] @ row for row in values])
 
     @cached_property
     def _expectation(self) -> Any:
-        return self._matrix(*self._richer_moves)
+        if self.tables.poorer is self.tables.richer:
+            return self._matrices[0]
+        return self._build(self.tables.richer, walks=False)[0]
 
     @cached_property
-    def _walks(self) -> list[Any]:
-        table = self.tables.poorer
-        corners, weights = self._richer_moves if table is self.tables.richer else self._moves(table)
-        count = len(table)
-        # Leaning toward the nearest corner loses less than picking in proportion to the weights.
-        shares = (weights / (weights @ np.ones(count))[:, None]) ** 2
-        shares = (shares / (shares @ np.ones(count))[:, None]).reshape(-1, table.size)
-        return [self._matrix(corners, shares * row.repeat(count)) for row in table]
+    def _matrices(self) -> list[Any]:
+        return self._build(self.tables.poorer, walks=True)
 
-    @cached_property
-    def _richer_moves(self) -> tuple[Any, Floats]:
-        return self._moves(self.tables.richer)
+    def _build(self, table: Floats, walks: bool) -> list[Any]:
+        """The matrix of `expect` for this table; with `walks`, then those of `follow`."""
+        from scipy import sparse
 
-    def _moves(self, table: Floats) -> tuple[Any, Floats]:
-        """Corners and weights, with a row for each node and symbol."""
         count, symbols = table.shape
         # A symbol that a node deems impossible must still lead somewhere.
         nodes, table = self.grid.nodes + 1e-100, table + 1e-200
-        corners = np.empty((nodes.shape[1] * symbols, count), np.int32)
-        weights = np.empty(corners.shape)
-        stride = max(_CHUNK // symbols, 1)
-        for first in range(0, nodes.shape[1], stride):
+        size, stride = nodes.shape[1], max(_CHUNK // symbols, 1)
+        # A product adds up entries without sorting them.
+        identity = sparse.eye_array(size, format="csr") if symbols > MERGED_FROM else None
+        blocks: list[list[Any]] = [[] for _ in range(1 + count * walks)]
+        for first in range(0, size, stride):
             joint = nodes[:, first : first + stride, None] * table[:, None]
-            rows = slice(first * symbols, (first + stride) * symbols)
-            corners.T[:, rows], weights.T[:, rows] = self.grid.locate(joint.reshape(count, -1))
-        return corners, weights
-
-    def _matrix(self, corners: Any, weights: Floats) -> Any:
-        from scipy import sparse
-
-        size = self.grid.nodes.shape[1]
-        starts = np.arange(0, weights.size + 1, weights.size // size, dtype=np.int32)
-        return sparse.csr_array((weights.ravel(), corners.ravel(), starts), shape=(size, size))
+            corners, weights = self.grid.locate(joint.reshape(count, -1))
+            columns = np.ascontiguousarray(corners.T, np.int32).ravel()
+            starts = np.arange(0, columns.size + 1, table.size, dtype=np.int32)
+            entries = [weights.T.ravel()]
+            if walks:
+                # Leaning toward the nearest corner loses less than following the weights.
+                shares = (weights / weights.sum(axis=0)) ** 2
+                shares = (shares / shares.sum(axis=0)).T.reshape(-1, table.size)
+                entries += [(shares * row.repeat(count)).ravel() for row in table]
+            for parts, data in zip(blocks, entries, strict=True):
+                block = sparse.csr_array((data, columns, starts), shape=(len(starts) - 1, size))
+                parts.append(block if identity is None else block @ identity)
+        stacked = []
+        while blocks:  # one at a time, to halve the memory
+            parts = blocks.pop(0)
+            stacked.append(sparse.vstack(parts, "csr") if len(parts) > 1 else parts[0])
+        return stacked

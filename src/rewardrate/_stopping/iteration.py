@@ -13,6 +13,7 @@ from rewardrate._arrays import Bools, Floats
 from rewardrate._stopping.chain import Chain
 from rewardrate._stopping.krylov import gmres
 from rewardrate._stopping.problem import Problem
+from rewardrate.simplex import LogOddsGrid
 
 _MAX_ROUNDS = 60
 _NOISE = 4e-15  # of one step of a chain, relative to the payoffs
@@ -37,23 +38,33 @@ def optimise(
     scale, longest, tolerance = _limits(problem, cost, accuracy)
     # Undercharging each step by the tolerance makes any solution within it a true upper bound.
     charge = cost * time - tolerance
-    values = guess
-    for _ in range(_MAX_ROUNDS):
+    values, sampling, reach = guess, np.zeros(len(stop), bool), 0
+    for turn in range(_MAX_ROUNDS):
         improved = np.maximum(survival * chain.expect(values) - charge, stop)
-        sampling = improved > stop
+        tried, sampling = sampling, improved > stop
         error = float(np.abs(improved - values).max())
         if error <= tolerance:
             break
-        values = np.where(sampling, values, stop)
-        residual = sampling * (survival * chain.expect(values) - charge - values)
+        if turn > 1 and isinstance(chain.grid, LogOddsGrid):
+            # A region grows by one observation's reach a round, which may be tiny; try further.
+            reach = 2 * reach + 1 if (tried <= sampling).all() else reach // 4
+            sampling = sampling | _near(sampling & ~tried, reach)
+        start = np.where(sampling, values, stop)
+        residual = sampling * (survival * chain.expect(start) - charge - start)
         # The damping, which fades with the error, tames rules that would sample for ever.
-        damping = min(error / scale, 1 / longest)
+        damping = 1 + min(error / scale, 1 / longest)
         aim = max(tolerance, 1e-4 * error)
-        discount = survival / (1 + damping)
-        values = values + _correction(
-            chain, None, discount, sampling, residual / (1 + damping), aim
-        )
-    return (improved + max(error - tolerance, 0) * longest)[None], sampling[None]
+        start += _correction(chain, None, survival / damping, sampling, residual / damping, aim)
+        values = np.maximum(start, values) if reach and (start < stop - aim).any() else start
+    return (improved + max(error - tolerance, 0) * longest)[None], (improved > stop)[None]
+
+
+def _near(marked: Bools, reach: int) -> Bools:
+    """The inner nodes of a lattice that are within `reach` of a marked one."""
+    totals = np.pad(marked, (reach + 1, reach)).cumsum()
+    near = totals[2 * reach + 1 :] > totals[: len(marked)]
+    near[[0, -1]] = False
+    return near
 
 
 def appraise(

@@ -22,6 +22,9 @@ def first_level(problem: Problem, cost: float, goal: float) -> Level:
     if _suits_running_sum(problem):
         if problem.stationary:
             horizon = int(np.clip(0.25 * problem.scale(cost) / problem.step_cost(cost), 8, 64))
+            overlap = problem.overlaps[~problem.model.alike()].max(initial=0.0)
+            if overlap < 0.5:  # So few observations settle everything.
+                horizon = min(horizon, 2 + int(-28 / np.log(overlap)))
             return RunningSumLevel(problem, horizon, 1e-4, _rule_on_grid)
         error = float(np.clip(goal / problem.scale(cost) / 16, 1e-12, 1e-4))
         return RunningSumLevel(problem, len(problem.survival), error, _rule_on_grid)

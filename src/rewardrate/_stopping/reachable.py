@@ -114,6 +114,8 @@ class ReachableLevel(Level):
         # The gap is the grid's, times the share of the trials that reach a closed belief.
         escaping = float(np.clip(gap / _gap(coarse), 1e-12, 0.9))
         growth = float(np.clip(0.8 * self.graph.growth, 0.1, 0.9))
+        if escaping > 0.6 and len(self.graph.layers) < 8:  # So many symbols defeat the layers.
+            return level.finer(coarse, _gap(coarse) / goal, effort)
         # It falls as the grid's load to the power a, and as the layers' load to the power b.
         a = 2 / (len(self.problem.prior) - 1)
         b = (1 - (escaping * min(goal / gap, 1) ** 0.4) ** _TAIL) / growth
@@ -121,11 +123,21 @@ class ReachableLevel(Level):
         share = min(balanced, effort * b / (a + b)) * a / b
         if _gap(coarse) ** 2 > 20 * goal * self.problem.scale(solution.cost):
             share = max(share, 0.03)  # for a good rule at the beliefs that are not reached
-        while share > 2 * level.load(coarse) and (finer := level.finer(coarse, 1e6, share)):
+
+        def helps(load: float) -> bool:
+            """Whether giving the grid this much, and the layers the rest, would gain anything."""
+            rest = max(effort - load, 0) / layers
+            return bool((load / self.grid_level.load(self.coarse)) ** a * rest**b > 1.2)
+
+        while (
+            share > 2 * level.load(coarse)
+            and helps(share)
+            and (finer := level.finer(coarse, 1e6, share))
+        ):
             level, coarse = finer, finer.solve(solution.cost, 0.0, coarse)
-        room = (effort - level.load(coarse)) / layers
-        if level is self.grid_level and room < 1.5:
+        if not helps(level.load(coarse)):
             return None
+        room = (effort - level.load(coarse)) / layers
         allowed = min(goal / _gap(coarse), escaping / 1.5)
         factor = ((allowed**-_TAIL - 1) / (escaping**-_TAIL - 1)) ** (1 / _TAIL)
         factor = min(factor, max(room, 1e-3) ** (1 / growth), 1e5)

@@ -10,8 +10,8 @@ import numpy as np
 
 from rewardrate._arrays import Floats
 from rewardrate._errors import SizeError
-from rewardrate._observations import Discrete, Tables
-from rewardrate._stopping.chain import Chain, SparseChain
+from rewardrate._observations import Tables
+from rewardrate._stopping.chain import MERGED_FROM, Chain, SparseChain
 from rewardrate._stopping.grid_level import (
     MAX_STORED,
     GridLevel,
@@ -23,8 +23,8 @@ from rewardrate._stopping.level import Solution
 from rewardrate._stopping.problem import Problem
 from rewardrate.simplex import GradedGrid, SimplexGrid
 
-MAX_MOVES = 20_000_000
-"""The most entries (nodes × symbols × hypotheses) in the chain of any grid."""
+MAX_ENTRIES = 60_000_000
+"""The most entries in the matrices of a chain: nodes × symbols × m × (m + 1)."""
 _MOVES = 6_000_000  # in a default solve's largest level
 
 
@@ -38,11 +38,12 @@ class SimplexLevel(GridLevel):
         grid = SimplexGrid(len(problem.prior), resolution)
         symbols = int(np.clip(_MOVES / grid.size / grid.hypothesis_count, 16, 256))
         level = cls(problem, grid, min(symbols, max(grid.resolution // 2, 32)), 0.0)
-        if level._moves > MAX_MOVES or level._stored > MAX_STORED:
+        if level._memory > 1:
             raise SizeError(
-                f"resolution {resolution} gives a chain of {level._moves:,} moves and keeps "
-                f"{level._stored:,} values; the limits are {MAX_MOVES:,} and {MAX_STORED:,}. "
-                "Lower it, or give rtol instead and let the solver choose"
+                f"resolution {resolution} needs {level._memory:.2g} times the memory allowed, for "
+                f"{grid.size:,} beliefs, {level.chain.tables.richer.shape[1]:,} symbols and "
+                f"{len(problem.survival):,} distinct steps; lower it, or give rtol instead and "
+                "let the solver choose"
             )
         return level
 
@@ -60,7 +61,7 @@ class SimplexLevel(GridLevel):
         if level._size <= 1:
             return level
         level = replace(level, grid=SimplexGrid(count, 1))  # only the vertices
-        if level._moves > MAX_MOVES or level._stored > MAX_STORED:
+        if level._memory > 1:
             raise SizeError(
                 f"{count} hypotheses are too many to solve with these observations and this "
                 "deadline; use fewer, or tune an MSPRTPolicy, which works for any number"
@@ -87,11 +88,11 @@ class SimplexLevel(GridLevel):
         grid, model = self.grid, self.problem.model
         if not isinstance(grid, GradedGrid):
             return None
-        room = min(effort / self.load(solution), MAX_STORED / self._stored, MAX_MOVES / self._moves)
+        room = min(effort / self.load(solution), 1 / self._memory)
         if 4 * solution.allowance > solution.upper - solution.lower:  # Symbols are what is lacking.
             factor = min(2 * shrink, 6, room)
             return replace(self, symbols=int(self.symbols * factor)) if factor > 1.5 else None
-        growth = 0 if isinstance(model, Discrete) else 0.75 if model.brackets else 0.5
+        growth = 0 if model.exact else 0.75 if model.brackets else 0.5
         power = grid.hypothesis_count - 1 + growth
         most = room ** (1 / power)
         factor = first_of_equal_steps(min(1.2 * math.sqrt(shrink), most), 40 ** (1 / power))
@@ -104,12 +105,18 @@ class SimplexLevel(GridLevel):
         return SimplexLevel(self.problem, finer, symbols, slack)
 
     @property
-    def _moves(self) -> int:
-        return self.grid.size * self.chain.tables.richer.size
+    def _moves(self) -> float:
+        count, symbols = self.chain.tables.richer.shape
+        return float(
+            self.grid.size * count * min(symbols, MERGED_FROM + (symbols - MERGED_FROM) / 4)
+        )
 
     @property
-    def _stored(self) -> int:
-        return self.grid.size * len(self.problem.survival) * (4 * self.grid.hypothesis_count + 1)
+    def _memory(self) -> float:
+        """As a share of what any level may take."""
+        count = self.grid.hypothesis_count
+        stored = self.grid.size * len(self.problem.survival) * (4 * count + 1)
+        return max(self._moves * (count + 1) / MAX_ENTRIES, stored / MAX_STORED)
 
     @property
     def _size(self) -> float:
@@ -117,7 +124,7 @@ class SimplexLevel(GridLevel):
         # Nodes cost something however few the symbols, and policy iteration takes about as long
         # as sixty steps of induction.
         work = (self._moves + 12 * self.grid.size * self.grid.hypothesis_count) / _MOVES
-        return max(work * max(len(self.problem.survival) / 60, 1), self._stored / MAX_STORED)
+        return max(work * max(len(self.problem.survival) / 60, 1), self._memory)
 
     # In short trials most of the error lies in the first step, which one belief can take finely.
 
