@@ -1,10 +1,9 @@
-"""Time backward induction and test design: the best of three runs, in seconds of processor time."""
+"""Time backward induction and test design."""
 
-import time
-import timeit
 from functools import partial
 
 import numpy as np
+from measure import timed
 from scipy import stats
 
 from rewardrate.finite_horizon import design, design_minimax, solve
@@ -46,8 +45,7 @@ CASES = {
 
 print(f"{'case':42} {'seconds':>8} {'risk':>11} {'its error':>10} {'largest E[N]':>13}")
 for name, compute in CASES.items():
-    plan = compute()
-    seconds = min(timeit.repeat(compute, timer=time.process_time, repeat=3, number=1))
+    plan, seconds = timed(compute, patience=1.5)
     print(
         f"{name:42} {seconds:8.3f} {plan.risk:11.5f} {plan.error.risk:10.1g} "
         f"{plan.mean_samples.max():13.4f}"

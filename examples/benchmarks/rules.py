@@ -1,14 +1,14 @@
 """Time evaluation, tuning, simulation, live use, the trial likelihood and sweeps."""
 
-import time
 from functools import partial
 
 import numpy as np
+from cases import TIMING
+from measure import timed
 from scipy import stats
 
 import rewardrate as rr
 
-TIMING = {"hazard": 0.001, "non_decision_time": 200}
 WALD, MSPRT = rr.ThresholdPolicy(0.06, 0.94), rr.MSPRTPolicy(0.9)
 NORMALS = rr.Task([stats.norm(0.25), stats.norm(-0.25)], **TIMING)
 COINS = rr.Task([[0.65, 0.35], [0.4, 0.6]], **TIMING)
@@ -16,13 +16,8 @@ SPELLER = rr.Task((np.eye(36) + 0.1) / 4.6, **TIMING)
 
 
 def report(name, function, note=lambda result, seconds: ""):
-    """Print the best time of as many calls as fit in half a second."""
-    times = []
-    while sum(times) < 0.5:
-        start = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - start)
-    print(f"{name:48}{1000 * min(times):10.3f} ms   {note(result, min(times))}", flush=True)
+    result, seconds = timed(function)
+    print(f"{name:48}{1000 * seconds:10.3f} ms   {note(result, seconds)}", flush=True)
 
 
 def motion(step):
