@@ -15,7 +15,6 @@ from scipy import special
 
 from rewardrate._arrays import quiet
 from rewardrate._errors import ConvergenceError, SizeError
-from rewardrate._evaluation.checks import check_task
 from rewardrate._evaluation.refine import evaluate
 from rewardrate._evaluation.result import Evaluation, account
 from rewardrate._evaluation.stopping import follow
@@ -28,7 +27,7 @@ from rewardrate._policies.conventional import (
     best_rewarded,
 )
 from rewardrate._policies.threshold import ThresholdPolicy
-from rewardrate._task import Task
+from rewardrate._task import Task, check_task
 
 _GROWTH = 1.3
 _LOG_ODDS = 0.02, 30.0

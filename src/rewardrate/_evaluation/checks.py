@@ -9,13 +9,7 @@ from rewardrate._observations import Hypotheses, Observations, as_observations
 from rewardrate._observations.base import kind_mismatch
 from rewardrate._observations.continuous import Continuous
 from rewardrate._policies.base import CONTINUE, Policy
-from rewardrate._task import Task
-
-
-def check_task(task: Task) -> None:
-    """Refuse anything but a task."""
-    if not isinstance(task, Task):
-        raise ValueError(f"task is a {type(task).__name__}; build one with rewardrate.Task")
+from rewardrate._task import Task, check_task
 
 
 def check_policy(task: Task, policy: Policy) -> None:

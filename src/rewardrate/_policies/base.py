@@ -69,6 +69,9 @@ class Policy(Record, ABC):
             "two choices; ask decide(belief, step) instead"
         )
 
+    def _rows(self) -> dict[str, str]:
+        return {}
+
 
 def scaled_beliefs(log_beliefs: Floats) -> Floats:
     """Beliefs scaled so that the largest entry of each is 1."""
