@@ -57,7 +57,7 @@ class Observations(ABC):
 
     @abstractmethod
     def tables(self, size: int) -> Tables:
-        """Tables of about `size` symbols; a discrete model keeps its own alphabet."""
+        """Tables of about `size` symbols; an `exact` model keeps its own alphabet."""
 
     @abstractmethod
     def atoms(self, size: int, evidence: Observations | None = None) -> Atoms:
@@ -83,7 +83,9 @@ Hypotheses: TypeAlias = Observations | Sequence[Any] | ArrayLike
 
 def equal_rows(rows: Floats) -> Bools:
     """(m, m): which pairs of rows are the same."""
-    labels = np.unique(rows + 0.0, axis=0, return_inverse=True)[1].ravel()
+    # np.unique along an axis takes seconds on long rows. Adding zero turns -0.0 into 0.0.
+    seen: dict[bytes, int] = {}
+    labels = [seen.setdefault(row.tobytes(), len(seen)) for row in rows + 0.0]
     return np.equal.outer(labels, labels)
 
 

@@ -73,8 +73,44 @@ def bin_edges(laws: tuple[Law, ...], score: Scorer, size: int, sources: tuple[La
 def bracket(laws: tuple[Law, ...], score: Scorer, size: int) -> Tables:
     """The table of bins, and the table of their ends."""
     edges = bin_edges(laws, score, size, laws)
-    masses = bin_masses(laws, edges)
-    left, middle, right = _directions(masses, score(edges))
+    masses, scores = bin_masses(laws, edges), score(edges)
+    ends = np.array([law.support for law in laws]).reshape(-1, 1)
+    # An infinite density can hold real mass nearer to its end than floating point resolves.
+    hidden = ((edges[:-1] <= ends) & (ends <= edges[1:])).any(axis=0) & (masses.max(axis=0) > 1e-12)
+    poorer, richer = _split(masses * ~hidden, scores)
+    if not hidden.any():
+        return Tables(poorer, richer)
+    rims = scores[:-1][hidden], scores[1:][hidden]
+    return Tables(
+        np.hstack([poorer, masses[:, hidden]]),
+        np.hstack([richer, _extrapolate(masses[:, hidden], np.array(rims))]),
+    )
+
+
+def _extrapolate(masses: Floats, rims: Floats) -> Floats:
+    """Split bins between the likelihood vector at their rim and the farthest that may lie within.
+
+    `rims` holds the (2, bins, m) scores at both ends; the one more like the bin's mean is inside.
+    """
+    directions = np.nan_to_num(special.softmax(rims, axis=2)).transpose(0, 2, 1)
+    shares = np.where(directions > 0, masses / directions, np.inf).min(axis=1)
+    shares[np.isinf(shares)] = 0
+    at_rim = np.where(shares[0] > shares[1], shares[0] * directions[0], shares[1] * directions[1])
+    parts = np.hstack([at_rim, np.maximum(masses - at_rim, 0)])
+    return parts[:, parts.any(axis=0)]
+
+
+def bracket_symbols(table: Floats, log_table: Floats, size: int) -> Tables:
+    """The same for a long alphabet, along which the (K, m) `log_table` changes gradually."""
+    roots = np.sqrt(special.softmax(log_table.T.copy(), axis=0))
+    changes = (np.diff(roots) ** 2).sum(axis=0)
+    share = np.cbrt(table[:, :-1].sum(axis=0) * (changes + 1e-30)).cumsum()
+    starts = np.union1d(0, share.searchsorted(np.linspace(0, share[-1], size)) + 1)
+    return _split(np.add.reduceat(table, starts, axis=1), log_table[np.append(starts, -1)])
+
+
+def _split(masses: Floats, edge_scores: Floats) -> Tables:
+    left, middle, right = _directions(masses, edge_scores)
     chord = right - left
     along = ((middle - left) * chord).sum(axis=0) / np.maximum((chord**2).sum(axis=0), 1e-300)
     along = along.clip(0, 1)
@@ -82,7 +118,7 @@ def bracket(laws: tuple[Law, ...], score: Scorer, size: int) -> Tables:
     fall = np.maximum(along * chord, (along - 1) * chord)
     room = np.where(fall > middle, middle / fall, 1.0).min(axis=0)
     moved = masses.sum(axis=0) * along * (1 - along) * room * chord
-    richer = np.zeros((len(laws), len(edges)))
+    richer = np.zeros(edge_scores.shape[::-1])
     richer[:, :-1] = np.maximum((1 - along) * masses - moved, 0)
     richer[:, 1:] += np.maximum(along * masses + moved, 0)
     return Tables(masses[:, masses.any(axis=0)], richer[:, richer.any(axis=0)])

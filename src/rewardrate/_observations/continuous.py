@@ -68,6 +68,16 @@ class Continuous(Observations):
         levels = special.ndtr(np.linspace(-6, 6, 25))
         return equal_rows(np.array([law.ppf(levels) for law in self.laws]))
 
+    @property
+    def sufficient(self) -> Observations:
+        # Far from zero, floating point is too coarse for the finest bins.
+        origin = min((law.shift for law in self.laws if not law.normal), key=abs, default=0.0)
+        if not origin or any(
+            np.abs(law.ppf([0.25, 0.75]) / origin - 1).max() > 0.01 for law in self.laws
+        ):
+            return self
+        return Continuous(tuple(law.measured_from(origin) for law in self.laws))
+
     def __repr__(self) -> str:
         return str(list(self.laws))
 

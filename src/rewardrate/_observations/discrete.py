@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from rewardrate._arrays import Bools, Floats, Ints, as_floats, frozen
 from rewardrate._errors import SizeError
+from rewardrate._observations import binning
 from rewardrate._observations.base import Atoms, Observations, Tables, equal_rows, kind_mismatch
 from rewardrate._observations.laws import Law, sample_laws
 
 MAX_SYMBOLS = 2**20
 """The widest run of whole numbers that is tabulated for one distribution."""
+_MOST_UNBINNED = 4_096  # symbols; the solvers' work grows with them
 _NEGLIGIBLE = 1e-18
 _LARGEST_TAIL = 1e-3
 
@@ -42,6 +44,9 @@ class Discrete(Observations):
     def from_laws(cls, name: str, laws: tuple[Law, ...]) -> Discrete:
         listings = [_list_symbols(f"{name}[{index}]", law) for index, law in enumerate(laws)]
         symbols = np.unique(np.concatenate([symbols for symbols, _ in listings]))
+        # Laws with different shifts may round the same value differently.
+        slack = np.max([law.rounding(symbols[1:]) for law in laws], axis=0)
+        symbols = symbols[np.append(True, np.diff(symbols) > slack)]
         log_table = np.column_stack([law.log_density(symbols) for law in laws])
         table = np.exp(log_table.T, order="C")
         total = table.sum(axis=1)
@@ -55,7 +60,14 @@ class Discrete(Observations):
 
     @property
     def exact(self) -> bool:
-        return not self.tail.any()
+        return not (self._binned or self.tail.any())
+
+    @property
+    def _binned(self) -> bool:
+        """Whether neighbouring symbols are both too many to keep apart and much alike."""
+        if len(self.symbols) <= _MOST_UNBINNED or not self.laws:
+            return False
+        return all(law.listed_atoms() is None for law in self.laws)
 
     def log_likelihoods(self, observation: ArrayLike) -> Floats:
         x = as_floats("observation", observation)
@@ -72,7 +84,7 @@ class Discrete(Observations):
         return scores
 
     def sample(self, hypothesis: Ints, rng: np.random.Generator) -> Floats:
-        if not self.exact:
+        if self.tail.any():
             return sample_laws(self.laws, hypothesis, rng)
         # Row j's CDF is laid out over [j, j + 1], so that one search serves every hypothesis.
         cumulative = self.table.cumsum(axis=1)
@@ -82,11 +94,14 @@ class Discrete(Observations):
         return np.asarray(self.symbols[index])
 
     def tables(self, size: int) -> Tables:
-        table = self.table[:, self.table.any(axis=0)]
-        if self.exact:
-            return Tables(table, table)
+        if self._binned:
+            poorer, richer = binning.bracket_symbols(self.table, self.log_table, size)
+        else:
+            poorer = richer = self.table[:, self.table.any(axis=0)]
+        if not self.tail.any():
+            return Tables(poorer, richer)
         # The unlisted symbols tell no less than their union, and no more than the truth.
-        return Tables(np.column_stack([table, self.tail]), np.hstack([table, np.diag(self.tail)]))
+        return Tables(np.column_stack([poorer, self.tail]), np.hstack([richer, np.diag(self.tail)]))
 
     def atoms(self, size: int, evidence: Observations | None = None) -> Atoms:
         source = evidence or self
@@ -116,7 +131,8 @@ def _list_symbols(name: str, law: Law) -> tuple[Floats, bool]:
     centre, reach = float(law.ppf(0.5)), 64
     while True:
         first, last = max(centre - reach, law.support[0]), min(centre + reach, law.support[1])
-        symbols = np.asarray(first + np.arange(round(last - first) + 1), float)
+        whole = round(first - law.shift) + np.arange(round(last - first) + 1)
+        symbols = np.asarray(whole + law.shift, float)
         mass = np.exp(law.log_density(symbols))
         cut_ends = mass[[0, -1]][[first > law.support[0], last < law.support[1]]]
         if (cut_ends * reach < _NEGLIGIBLE).all() and mass.sum() > 1 - 1e-6:

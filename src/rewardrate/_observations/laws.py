@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from rewardrate._arrays import Floats
+from rewardrate._display import brief
 from rewardrate._observations import pickling
 
 LOG_ROOT_TWO_PI = 0.5 * float(np.log(2 * np.pi))
@@ -25,6 +26,8 @@ class Law:
     support: tuple[float, float]
     normal: tuple[float, float] | None = None
     """The mean and standard deviation, if it is a normal: closed forms then bypass scipy.stats."""
+    shift: float = 0.0
+    """The `loc` of a frozen distribution other than a normal."""
 
     @property
     def family(self) -> str | None:
@@ -37,17 +40,19 @@ class Law:
             return -0.5 * self._standardise(x) ** 2 - (
                 float(np.log(self.normal[1])) + LOG_ROOT_TWO_PI
             )
+        if self.discrete and self.shift:
+            return self._shifted_log_mass(np.asarray(x, float))
         return self._call("logpmf" if self.discrete else "logpdf", x)
 
     def cdf(self, x: ArrayLike) -> Floats:
         if self.normal:
             return np.asarray(special.ndtr(self._standardise(x)))
-        return self._call("cdf", self._last_atom(x))
+        return self._tail("cdf", "sf" if self.family else "ccdf", x)
 
     def sf(self, x: ArrayLike) -> Floats:
         if self.normal:
             return np.asarray(special.ndtr(-self._standardise(x)))
-        return self._call("sf" if self.family else "ccdf", self._last_atom(x))
+        return self._tail("sf" if self.family else "ccdf", "cdf", x)
 
     def ppf(self, level: ArrayLike) -> Floats:
         if self.normal:
@@ -71,28 +76,60 @@ class Law:
         values = getattr(self.source.dist, "xk", None) if self.family else None
         return None if values is None else np.asarray(values - values[0] + self.support[0], float)
 
+    def measured_from(self, origin: float) -> Law:
+        """The law of X - `origin`, for a normal or a frozen distribution."""
+        if self.normal:
+            return replace(self, normal=(self.normal[0] - origin, self.normal[1]))
+        family, given, named = self.source.dist, list(self.source.args), dict(self.source.kwds)
+        if len(given) > family.numargs:
+            given[family.numargs] = self.shift - origin
+        else:
+            named["loc"] = self.shift - origin
+        return as_law("hypotheses", family(*given, **named))
+
+    def rounding(self, x: Floats) -> Floats:
+        """How far from an atom `x` may lie, by the rounding of `shift` alone."""
+        return np.asarray(4 * np.spacing(np.abs(x) + abs(self.shift)) * (self.shift % 1 != 0))
+
+    def _shifted_log_mass(self, x: Floats) -> Floats:
+        # scipy looks for x - loc among the atoms exactly, and 4.1 - 0.1 is not 4.
+        family, unshifted = self.source.dist, x - self.shift
+        listed = getattr(family, "xk", None)
+        if listed is None:
+            atoms = unshifted.round()
+        else:
+            atoms = listed[((listed[1:] + listed[:-1]) / 2).searchsorted(unshifted)]
+        named = {name: value for name, value in self.source.kwds.items() if name != "loc"}
+        logs = family.logpmf(atoms, *self.source.args[: family.numargs], **named)
+        return np.where(np.abs(unshifted - atoms) <= 2 * self.rounding(x), logs, -np.inf)
+
     def _standardise(self, x: ArrayLike) -> Floats:
         assert self.normal
         return np.asarray((np.asarray(x, float) - self.normal[0]) / self.normal[1])
 
-    def _last_atom(self, x: ArrayLike) -> ArrayLike:
+    def _tail(self, method: str, complement: str, x: ArrayLike) -> Floats:
         # The new discrete objects interpolate their CDF between integers.
-        return np.floor(x) if self.discrete and not self.family else x
+        points = np.asarray(np.floor(x) if self.discrete and not self.family else x)
+        chances = self._call(method, points)
+        # scipy integrates some tails, and gets NaN within rounding of the support's end.
+        if (failed := np.isnan(chances)).any():
+            chances[failed] = np.maximum(1 - self._call(complement, points[failed]), 0)
+        return chances
 
     def _call(self, method: str, x: ArrayLike) -> Floats:
         return np.asarray(getattr(self.source, method)(np.asarray(x, float)), float)
 
     def __reduce__(self) -> tuple[Any, ...]:
         source = None if self.normal else pickling.dumps(self.source)
-        return _restore, (source, self.discrete, self.support, self.normal)
+        return _restore, (source, self.discrete, self.support, self.normal, self.shift)
 
     def __repr__(self) -> str:
         if self.normal:
             return "norm({:g}, {:g})".format(*self.normal)
         if not self.family:
             return " ".join(str(self.source).split())
-        arguments = [f"{float(value):g}" for value in self.source.args]
-        arguments += [f"{name}={float(value):g}" for name, value in self.source.kwds.items()]
+        arguments = [brief(value) for value in self.source.args]
+        arguments += [f"{name}={brief(value)}" for name, value in self.source.kwds.items()]
         return f"{self.family}({', '.join(arguments)})"
 
 
@@ -137,7 +174,9 @@ def as_law(name: str, source: Any) -> Law:
             "check their ranges, and that any scale is positive"
         )
     if is_frozen:
-        return Law(source, isinstance(source.dist, stats.rv_discrete), (float(low), float(high)))
+        discrete = isinstance(source.dist, stats.rv_discrete)
+        shift = [*source.args[source.dist.numargs :], source.kwds.get("loc", 0)][0]
+        return Law(source, discrete, (float(low), float(high)), shift=float(shift))
     # A shifted or scaled new-style normal is no longer a stats.Normal, but wraps one.
     affine = type(source).__name__ == "ShiftedScaledDistribution"
     if isinstance(source._dist if affine else source, stats.Normal):
