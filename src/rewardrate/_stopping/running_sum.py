@@ -17,6 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import special
 
 from rewardrate._arrays import Floats, Ints, frozen
+from rewardrate._errors import SizeError
 from rewardrate._observations import Normal
 from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._policies.region import RegionPolicy, thresholds_from_log_odds
@@ -29,6 +30,8 @@ from rewardrate._sums import RunningSum
 _WORK = 600_000_000  # products in one pass
 _STEP_WORK = 40_000  # what a step costs however narrow it is, in the same unit
 _BLOCK = 150_000  # numbers prepared at a time
+_MAX_MOVES = 60_000_000  # nodes × taps in one step
+_WIDEST_GAP = 18.0  # deviations between drifts, half of which noise covers once in 1e19 draws
 _FINEST = 1e-12
 _MOST_ON_GRID = 5  # hypotheses
 
@@ -58,11 +61,11 @@ class RunningSumSolution(Solution):
             ends = np.sort(np.array([row[[0, -1]] for row in self.edges]) * slope, axis=1)
             ends += statistic.log_prior[0] - statistic.log_prior[1]
             return thresholds_from_log_odds(*ends.T)
-        edges = tuple(map(frozen, self.edges))
+        edges = tuple(frozen(self.level.widen(row, step)) for step, row in enumerate(self.edges))
         elsewhere: Callable[[], Policy] = partial(self.level.solve_elsewhere, problem, self.cost)
         if len(payoffs) > _MOST_ON_GRID:
             # Sample while the answer's regret exceeds what it is on the first boundaries.
-            beliefs = special.softmax(statistic.log_beliefs(self.edges[0], 0), axis=1).T
+            beliefs = special.softmax(self.level.compact.log_beliefs(self.edges[0], 0), axis=1).T
             best = payoffs.max(axis=1)
             regret = (best @ beliefs - problem.stop(beliefs, self.cost)).min(
                 initial=np.ptp(payoffs)
@@ -88,15 +91,36 @@ class RunningSumLevel(Level):
         return RunningSum.of(model, problem.prior)
 
     @cached_property
+    def compact(self) -> RunningSum:
+        """`statistic`, with the wide gaps between drifts narrowed; they are still never crossed."""
+        drifts = self.statistic.drifts
+        order = drifts.argsort()
+        gaps = np.diff(drifts[order])
+        if gaps.max() <= _WIDEST_GAP:
+            return self.statistic
+        closer = np.append(0.0, np.minimum(gaps, _WIDEST_GAP).cumsum())
+        return replace(self.statistic, drifts=(closer - closer[-1] / 2)[order.argsort()])
+
+    def widen(self, edges: Floats, step: int) -> Floats:
+        """Edges on the compact sum as edges on the true one: each moves with its nearest drift."""
+        if self.compact is self.statistic:
+            return edges
+        nearest = np.abs(edges[:, None] - step * self.compact.drifts).argmin(axis=1)
+        return np.asarray(edges + step * (self.statistic.drifts - self.compact.drifts)[nearest])
+
+    @cached_property
     def _spacing(self) -> float:
-        # Fitted to lie above the errors seen on many tasks. Beliefs turn faster across wide gaps.
-        gap = np.diff(np.sort(self.statistic.drifts)).max()
-        return float(min(0.3 * (self.error / 1e-7) ** (1 / 12), 0.55) / math.hypot(1, gap / 2.5))
+        # Fitted to lie above the errors seen on many tasks. Beliefs turn faster across wide gaps,
+        # but the sum is less often found there.
+        gaps = np.diff(np.sort(self.compact.drifts))
+        rarity = np.exp(np.maximum(gaps / 2 - 2, 0) ** 2 / 2)
+        sharpness = max(float((np.hypot(1, gaps / 2.5) / rarity ** (1 / 12)).max()), 1)
+        return float(min(0.3 * (self.error / 1e-7) ** (1 / 12), 0.55) / sharpness)
 
     @cached_property
     def _kernel(self) -> Floats:
         """(m, taps): the trapezoid weights of one observation, centred on no change in the sum."""
-        drifts = self.statistic.drifts
+        drifts = self.compact.drifts
         reach = math.ceil(
             (drifts.max() + math.sqrt(-2 * math.log(self.error * 1e-4))) / self._spacing
         )
@@ -156,7 +180,7 @@ class RunningSumLevel(Level):
 
     def _beliefs(self, nodes: Ints, steps: Ints) -> Floats:
         """(steps, m, nodes)."""
-        statistic = self.statistic
+        statistic = self.compact
         at_zero = statistic.log_beliefs(np.zeros(len(steps)), steps)
         logs = at_zero[:, :, None] + np.multiply.outer(statistic.drifts * self._spacing, nodes)
         logs -= logs.max(axis=1, keepdims=True)
@@ -166,7 +190,7 @@ class RunningSumLevel(Level):
 
     def _limits(self) -> tuple[int, int, int, int]:
         """The outermost nodes that matter, and those between which the last answer changes."""
-        drifts = self.statistic.drifts
+        drifts = self.compact.drifts
         spare = 8 * math.sqrt(self.horizon) + min(60 / max(np.ptp(drifts), 1e-9), 6_000) + 20
         far = int((self.horizon * drifts.max() + spare) / self._spacing) + 2 * self._kernel.shape[1]
         nodes = np.linspace(-far, far, 1024).astype(np.intp)
@@ -196,6 +220,11 @@ class RunningSumLevel(Level):
             # A block of steps shares one window, so that what is known in advance is found at once.
             room = margin + reach + guard
             nodes = np.arange(max(low - room, least), min(high + room, most) + 1)
+            if len(nodes) * taps > _MAX_MOVES:
+                raise SizeError(
+                    f"the means of the {count} hypotheses span too many deviations to follow their "
+                    f"sum for {self.horizon:,} steps; use fewer, or tune an MSPRTPolicy"
+                )
             length = min(max(_BLOCK // (len(nodes) * max(taps, count, 2 * choices)), 1), 24, last)
             beliefs = self._beliefs(nodes, np.arange(last - length, last + 1))
             options = np.empty((length + 1, 2, choices + 1, len(nodes)))
