@@ -81,6 +81,21 @@ def as_count(name: str, value: Any, *, minimum: int = 0) -> int:
     return count
 
 
+def as_flags(name: str, value: ArrayLike, batch: tuple[int, ...]) -> Bools:
+    """True or false for each belief in a batch of this shape, or for each of a larger batch."""
+    flags = as_floats(name, value)
+    if not np.isin(flags, (0, 1)).all():
+        raise ValueError(f"{name} holds numbers other than 0 and 1; give True or False")
+    try:
+        np.broadcast_shapes(flags.shape, batch)
+    except ValueError:
+        raise ValueError(
+            f"{name} has shape {flags.shape} but the batch has shape {batch}; give one flag for "
+            "all, or one for each"
+        ) from None
+    return flags.astype(bool)
+
+
 def as_distributions(name: str, value: ArrayLike, size: int | None = None) -> Floats:
     """Probability vectors along the last axis, rid of the rounding left by typing them in."""
     array = as_floats(name, value)

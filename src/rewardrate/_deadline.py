@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rewardrate._arrays import Floats, as_number
+from rewardrate._errors import SizeError
 from rewardrate._observations import Law, as_law
 from rewardrate._observations.laws import is_distribution
 
 TIME_TOLERANCE = 1e-9
 """Times closer than this many steps are the same time."""
+_MAX_ATOMS = 5_000_000
 
 
 class Deadline(ABC):
@@ -101,8 +103,13 @@ class RandomDeadline(Deadline):
             knots = np.concatenate([self.law.ppf(levels), self.law.isf(levels), self.law.support])
         elif (listed := self.law.listed_atoms()) is not None:
             knots = listed
-        else:
+        elif times[-1] - times[0] <= _MAX_ATOMS:
             knots = np.arange(np.floor(times[0]), times[-1] + 1) + self.law.ppf(0.5) % 1
+        else:
+            raise SizeError(
+                f"deadline is discrete, and a trial spans more than {_MAX_ATOMS:,} of its values; "
+                "give a continuous distribution or a hazard instead"
+            )
         knots = np.union1d(times, knots[(knots > times[0]) & (knots < times[-1])])
         nodes, weights = np.polynomial.legendre.leggauss(1 if self.law.discrete else 8)
         halves = np.diff(knots) / 2

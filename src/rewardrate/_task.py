@@ -13,6 +13,8 @@ from rewardrate._deadline import Deadline, FixedDeadline, RandomDeadline, Schedu
 from rewardrate._display import Record, brief
 from rewardrate._observations import Hypotheses, Observations, as_observations
 
+_LEAST_CHANCE = 1e-280  # below which tolerances on a rate underflow
+
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Task(Record):
@@ -114,7 +116,7 @@ class Task(Record):
             error_delay=frozen(_delay_matrix(error_delay, matrix)),
             _given=arrays | times | {"deadline": None if deadline is None else checked_deadline},
         )
-        if not self.deadline.survival(np.array(self.non_decision_time)) > 0:
+        if not self.deadline.survival(np.array(self.non_decision_time)) > _LEAST_CHANCE:
             raise ValueError(
                 f"non_decision_time is {self.non_decision_time:g}, by when the deadline has surely "
                 "passed, so no choice can register; shorten it, or relax the deadline "
@@ -139,6 +141,11 @@ class Task(Record):
         times = self.non_decision_time + self.step_duration * np.arange(samples + 1)
         added_time = self.deadline.time_between(np.append(0.0, times))
         return Schedule(self.deadline.survival(times), added_time)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for array in (self.prior, self.rewards, self.error_delay):
+            frozen(array)  # numpy's copies are writeable again.
 
     def _rows(self) -> dict[str, str]:
         rows = {"hypotheses": repr(self.observations), "prior": brief(self.prior)}

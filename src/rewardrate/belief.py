@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from rewardrate._arrays import Bools, Floats, as_distributions, as_floats, quiet, row_max
+from rewardrate._arrays import Bools, Floats, as_distributions, as_flags, as_floats, quiet, row_max
 from rewardrate._observations import Hypotheses, as_observations
 
 __all__ = [
@@ -116,9 +116,12 @@ def killed_update(
            [0.5 , 0.5 ]]), array([False,  True]))
     """
     model = as_observations(hypotheses)
-    over = np.logical_or(expired, expires_now)
-    scores = np.where(over[..., None], 0.0, model.log_ratios(observation))
+    scores = model.log_ratios(observation)
     log_belief = np.log(as_distributions("belief", belief, model.count))
+    batch = _add(log_belief, scores, "observation").shape[:-1]
+    over = as_flags("expired", expired, batch)
+    over = over | as_flags("expires_now", expires_now, np.broadcast_shapes(batch, over.shape))
+    scores = np.where(over[..., None], 0.0, scores)
     after = _normalise(_log_joint(log_belief, scores, "observation"))
     return after, np.broadcast_to(over, after.shape[:-1]).copy()
 

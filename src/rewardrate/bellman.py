@@ -21,6 +21,7 @@ from rewardrate._arrays import (
     Floats,
     as_count,
     as_distributions,
+    as_flags,
     as_floats,
     as_number,
     frozen,
@@ -78,9 +79,8 @@ def terminal_costs(
     cost = as_number("cost", cost)
     missed = (beliefs @ misses)[..., None]
     alive = registered * beliefs @ (errors + cost * delays) + (1 - registered) * missed
-    return np.where(
-        np.expand_dims(expired, -1), missed, alive + cost * (time + task.intertrial_time)
-    )
+    over = as_flags("expired", expired, beliefs.shape[:-1])
+    return np.where(over[..., None], missed, alive + cost * (time + task.intertrial_time))
 
 
 class Approximations(NamedTuple):

@@ -88,7 +88,8 @@ def climb(
         return finish(answer)
     for _ in range(_MAX_LEVELS):
         goal = 0.9 * target * max(abs(answer.estimate), answer.floor) * answer.unit
-        if answer.width <= target and answer.solution.rule_gap <= 4 * goal:
+        # A rate of exactly 0 is earned by waiting, which no finer level can sharpen.
+        if answer.width <= target and (answer.solution.rule_gap <= 4 * goal or not answer.high):
             break
         spent += answer.level.load(answer.solution)
         finer = budget > spent and answer.level.refine(

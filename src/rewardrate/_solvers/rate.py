@@ -121,7 +121,7 @@ def maximize_reward_rate(
     ('0.0038327', [0.0616, 0.9384])
     """
     check_task(task)
-    if method not in _MAX_STEPS:
+    if not isinstance(method, str) or method not in _MAX_STEPS:
         raise ValueError(f"method is {method!r}; choose 'newton' or 'bisection'")
     settings = Settings.of(rtol, resolution)
     search = _Search(task, settings, method)
@@ -210,7 +210,7 @@ class _Search:
             if self.method == "bisection" or not min(left, self.low) <= newton <= max(
                 right, self.high
             ):
-                cost = (left + right) / 2
+                cost = (left + right) / 2 or cost / 8
             else:
                 cost = newton if newton > wanted or problem.can_wait else cost / 8
         assert solution
@@ -231,19 +231,20 @@ class _Search:
         reward = problem.registered * solution.reward
         time = problem.fixed_time + problem.registered * solution.time
         if answer.low > 0 or not problem.can_wait:
-            policy = solution.policy(answer.low)
+            # Were time free, the rule would never stop.
+            policy = solution.policy(answer.low if answer.low > 0 else solution.cost)
         else:  # Never answering earns nothing, and nothing better is known.
             endless = np.full((1, len(problem.prior), 1), 2 * problem.scale(0.0))
             policy = from_plans(problem.rewards, endless, problem.prior[:, None], True)
             reward = 0.0
             time = problem.fixed_time + problem.registered * problem.time_left
         return RewardRate(
-            answer.estimate,
-            (answer.low, answer.high),
+            float(answer.estimate),
+            (float(answer.low), float(answer.high)),
             policy,
             answer.level.certified,
-            reward,
-            time,
+            float(reward),
+            float(time),
             self.bracket,
             tuple(self.history),
             answer.level.description,

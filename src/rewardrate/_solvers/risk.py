@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Floats, as_distributions, as_number, frozen, quiet
+from rewardrate._arrays import Floats, as_distributions, as_flags, as_number, frozen, quiet
 from rewardrate._costs import as_costs
 from rewardrate._display import Record, brief, interval, supported
 from rewardrate._errors import SizeError
@@ -62,9 +63,10 @@ class BayesRisk(Record):
         It is the middle of `value_bounds`, which says how accurate it is.
         """
         beliefs = as_distributions("belief", belief, len(self.task.prior))
+        over = as_flags("expired", expired, beliefs.shape[:-1])
         low, high = self.value_bounds(beliefs)
         alive = np.where(self._at_prior(beliefs), self.risk, (low + high) / 2)
-        return np.where(expired, beliefs @ self.deadline_costs, alive)[()]
+        return np.where(over, beliefs @ self.deadline_costs, alive)[()]
 
     @quiet
     def value_bounds(self, belief: ArrayLike) -> tuple[Floats, Floats]:
@@ -154,7 +156,8 @@ def minimize_bayes_risk(
         costs or neither.
     rtol : float, optional
         The relative width of the bounds, which is then met. By default the solver aims at 1e-6
-        within a fixed amount of work, and accepts no more than 1e-2.
+        within a fixed amount of work, and accepts no more than 1e-2. For risks below 1e-6 of the
+        largest cost, the width is relative to that.
     resolution : int, optional
         In place of `rtol`: use the plain simplex grid with this many intervals on an edge.
 
@@ -191,7 +194,8 @@ def _minimize(
     # Without a deadline misses cancel out; leaving them out keeps small risks accurate.
     problem = Problem.of(task, misses[:, None] * task.has_deadline - errors)
     offset, unit = float(_offset(problem, cost, misses) @ task.prior), 1 / problem.registered
-    floor, rounding = _floor(problem, cost), ROUNDING * problem.scale(cost) / unit
+    floor = _floor(problem, cost)
+    rounding = ROUNDING * problem.scale(cost) / unit + 4 * math.ulp(offset)
     least = offset - float(problem.ceiling(task.prior[:, None], cost)[0]) / unit
     size = max(least + problem.step_cost(cost) / unit, floor)
 
@@ -212,8 +216,8 @@ def _minimize(
         if not settings.resolution and len(task.prior) > 2:
             everywhere = None  # It was refined for the prior alone.
         return BayesRisk(
-            answer.estimate,
-            (answer.low, answer.high),
+            float(answer.estimate),
+            (float(answer.low), float(answer.high)),
             solution.policy(cost),
             answer.level.certified,
             answer.level.description,

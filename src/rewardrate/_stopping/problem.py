@@ -49,6 +49,9 @@ class Problem:
         delays = task.error_delay if task.error_delay.any() else np.zeros_like(rewards)
         safe = (rewards >= 0) & (delays == 0)
         registered, added_time = task.schedule(1 if stationary else _horizon(task, safe))
+        survival = registered[1:] / registered[:-1]
+        if stationary and task.has_deadline:  # The faintest hazard must still end a wait.
+            survival = np.minimum(survival, np.nextafter(1, 0))
         return cls(
             task.observations,
             task.prior,
@@ -56,7 +59,7 @@ class Problem:
             delays,
             float(registered[0]),
             float(added_time[0] + task.intertrial_time),
-            registered[1:] / registered[:-1],
+            survival,
             added_time[1:] / registered[:-1],
             stationary,
             task.has_deadline,
