@@ -163,3 +163,18 @@ def test_small_steps_approach_the_diffusion():
     ]
     coarse, fine = (1 - rr.maximize_reward_rate(task).rate / limit for task in tasks)
     assert 0 < fine < coarse / 8 < 1e-3
+
+
+def test_waiting_out_a_faint_hazard_under_one_of_three_normals():
+    options = {"rewards": [[1, -9, -9], [-9, -5, -9], [-9, -9, 1]], "non_decision_time": 10}
+    descriptions = normals(0, 1, 2), [stats.lognorm(1, scale=np.exp(mean)) for mean in range(3)]
+    tasks = [rr.Task(each, hazard=1e-3, **options) for each in descriptions]
+    assert overlap(*(rr.maximize_reward_rate(task, rtol=1e-2).bounds for task in tasks))
+
+
+@pytest.mark.parametrize("gap", [1, 80])
+def test_a_deadline_that_no_trial_reaches_changes_nothing(gap):
+    task = rr.Task(normals(0, gap, 2 * gap), non_decision_time=10)
+    free, limited = map(rr.maximize_reward_rate, (task, task.replace(deadline=5000)))
+    assert overlap(free.bounds, limited.bounds)
+    assert limited.policy.settles_at < 500

@@ -166,12 +166,16 @@ def _horizon(task: Task, safe: Bools) -> int:
     alike = model.alike()
     waits = (alike @ ~safe).all(axis=1).any()
     overlap = 1.0 if waits else _overlaps(model)[~alike].max(initial=0.0)
+    always = _ALWAYS_SOLVED
+    if isinstance(model, Normal) and model.count > 2:
+        # The sums to follow fan out with the means, so steps that no trial reaches are dear.
+        always = int(np.clip(_ALWAYS_SOLVED / max(8 * np.ptp(model.means), 1), 32, always))
     for limit in (512, _ALWAYS_SOLVED, MAX_HORIZON):
         steps = np.arange(limit + 1)
         alive = task.deadline.survival(task.non_decision_time + task.step_duration * steps)
         alive = alive / alive[0]
         settled = alive * overlap**steps < 1e-12
-        over = (alive < 1e-11) | (settled & ((alive < 1e-4) | (steps > _ALWAYS_SOLVED)))
+        over = (alive < 1e-11) | (settled & ((alive < 1e-4) | (steps > always)))
         if over.any():
             return int(over.argmax())
     return MAX_HORIZON
