@@ -73,10 +73,11 @@ class SimplexGrid(Grid):
             hypothesis_count=as_count("hypothesis_count", self.hypothesis_count, minimum=2),
             resolution=as_count("resolution", self.resolution, minimum=1),
         )
-        if self.size > MAX_NODES:
+        # The first test spares the second from counting an astronomical grid.
+        if min(self.resolution, self.hypothesis_count) > 64 or self.size > MAX_NODES:
             raise SizeError(
                 f"resolution {self.resolution} gives {self.hypothesis_count} hypotheses a grid of "
-                f"{self.size:,} nodes, and the limit is {MAX_NODES:,}; lower it, or give rtol "
+                f"more than {MAX_NODES:,} nodes, which is the limit; lower it, or give rtol "
                 "instead and let the solver choose"
             )
 

@@ -91,7 +91,7 @@ def test_the_fixed_point_is_the_risk_beyond_the_papers_model(options):
     ("call", "message"),
     [
         (lambda: SimplexGrid(1, 5), "hypothesis_count is 1"),
-        (lambda: SimplexGrid(10, 1000), "the limit is 2,000,000"),
+        (lambda: SimplexGrid(10, 1000), "more than 2,000,000 nodes"),
         (lambda: SimplexGrid(2, 3).interpolate([1, 2], [0.5, 0.5]), "values has shape"),
         (lambda: BellmanOperator(rr.Task(COINS, deadline=9), 0.1, 4), "no one operator"),
         (lambda: BellmanOperator(rr.Task(COINS), -1, 4), "cost is -1"),

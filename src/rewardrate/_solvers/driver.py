@@ -83,6 +83,7 @@ def climb(
 ) -> _Result:
     """`settle` gives the answer on one level, from the last one; `finish` makes it a result."""
     target, budget, spent = settings.target, _BUDGET, 0.0
+    required = settings.rtol or WORST_DEFAULT
     best = answer = settle(level, None)
     if settings.resolution:
         return finish(answer)
@@ -95,15 +96,16 @@ def climb(
         finer = budget > spent and answer.level.refine(
             answer.solution, goal, min(budget - spent, 1)
         )
-        if not finer and settings.rtol and target < best.width < 4 * target and budget:
-            # A tolerance that was asked for, and is nearly met, deserves one larger try.
-            finer, budget = answer.level.refine(answer.solution, goal, _LAST_EFFORT), 0
+        if not finer and required < best.width < 5 * required and budget:
+            # So near a miss deserves one larger try.
+            finer = answer.level.refine(answer.solution, goal * required / target, _LAST_EFFORT)
+            budget = 0
         if not finer:
             break
         answer = settle(finer, answer)
         if answer.width <= max(best.width, target):
             best = answer
-    if best.width > (settings.rtol or WORST_DEFAULT):
+    if best.width > required:
         asked = (
             f"rtol is {settings.rtol:g}"
             if settings.rtol

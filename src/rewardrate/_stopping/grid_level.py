@@ -15,7 +15,7 @@ from rewardrate._policies.base import Policy
 from rewardrate._policies.region import from_plans
 from rewardrate._stopping.chain import Chain
 from rewardrate._stopping.iteration import appraise, optimise
-from rewardrate._stopping.level import Level, Solution
+from rewardrate._stopping.level import Level, Solution, held
 from rewardrate._stopping.problem import Problem
 from rewardrate.simplex import Grid, LogOddsGrid
 
@@ -49,7 +49,7 @@ class GridSolution(Solution):
         plans = np.concatenate([plans, plans[..., :1]], axis=2)
         plans[0, :, -1] = self.first_plan[0] - cost * self.first_plan[1]
         nodes = np.column_stack([self.grid.nodes, problem.prior])
-        return from_plans(problem.payoffs(cost), plans, nodes, problem.stationary)
+        return held(from_plans(problem.payoffs(cost), plans, nodes, problem.stationary), problem)
 
     def bounds_at(self, points: Floats) -> tuple[Floats, Floats]:
         """Bounds on G_0 at the columns of `points`."""

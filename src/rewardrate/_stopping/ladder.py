@@ -13,21 +13,14 @@ from rewardrate._stopping.lattice_level import LatticeLevel
 from rewardrate._stopping.level import Level, Solution
 from rewardrate._stopping.problem import Problem
 from rewardrate._stopping.reachable import ReachableLevel
-from rewardrate._stopping.running_sum import RunningSumLevel
+from rewardrate._stopping.running_sum import MOST_ON_GRID, RunningSumLevel
 from rewardrate._stopping.simplex_level import SimplexLevel
 
 
 def first_level(problem: Problem, cost: float, goal: float) -> Level:
     """The foot of the ladder, for about this cost, and bounds that should end `goal` apart."""
     if _suits_running_sum(problem):
-        if problem.stationary:
-            horizon = int(np.clip(0.25 * problem.scale(cost) / problem.step_cost(cost), 8, 64))
-            overlap = problem.overlaps[~problem.model.alike()].max(initial=0.0)
-            if overlap < 0.5:  # So few observations settle everything.
-                horizon = min(horizon, 2 + int(-28 / np.log(overlap)))
-            return RunningSumLevel(problem, horizon, 1e-4, _rule_on_grid)
-        error = float(np.clip(goal / problem.scale(cost) / 16, 1e-12, 1e-4))
-        return RunningSumLevel(problem, len(problem.survival), error, _rule_on_grid)
+        return RunningSumLevel.first(problem, cost, goal, _rule_on_grid)
     if len(problem.prior) == 2:
         return LatticeLevel.first(problem, cost)
     level = SimplexLevel.first(problem, cost)
@@ -65,8 +58,12 @@ class _BeforeReachable(SimplexLevel):
 
 def _suits_running_sum(problem: Problem) -> bool:
     model = problem.model
-    if not isinstance(model, Normal) or model.count > 2:
-        return isinstance(model, Normal)
+    if not isinstance(model, Normal):
+        return False
+    if model.count > 2:
+        # The running sum must answer in the end, so it cannot wait out a faint hazard.
+        waits = problem.stationary and problem.can_wait and problem.rewards.max(axis=1).min() < 0
+        return not (waits and problem.survival[0] > 0.98 and model.count <= MOST_ON_GRID)
     # The lattice is faster without a deadline, and takes the extreme pairs.
     ordinary = problem.has_thresholds and problem.prior.min() > 1e-6
     return bool(ordinary and not problem.stationary and 0.01 < np.ptp(model.means) < 6)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from rewardrate._policies.base import Policy
+from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._stopping.problem import Problem
 
 
@@ -69,3 +70,10 @@ class Level(ABC):
 
         `effort` is the most `load` that it may have.
         """
+
+
+def held(policy: Policy, problem: Problem) -> Policy:
+    """Keep thresholds as they are from the last step that a horizon of our own leaves unbent."""
+    if problem.unbent is None or not isinstance(policy, ThresholdPolicy):
+        return policy
+    return ThresholdPolicy(policy.lower[: problem.unbent], policy.upper[: problem.unbent])

@@ -22,7 +22,7 @@ from rewardrate._task import Task
 
 MAX_HORIZON = 50_000
 """The most steps that are solved one by one. What lies beyond them goes into the bounds."""
-_ALWAYS_SOLVED = 6_000
+_NEAR = 6_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +42,16 @@ class Problem:
     stationary: bool
     can_wait: bool
     """Whether there is a deadline, so that never answering is an option."""
+    unbent: int | None
+    """If the horizon falls well before the deadline, the steps whose rule it does not affect."""
 
     @classmethod
     def of(cls, task: Task, rewards: Floats) -> Problem:
         stationary = task.deadline.memoryless
         delays = task.error_delay if task.error_delay.any() else np.zeros_like(rewards)
         safe = (rewards >= 0) & (delays == 0)
-        registered, added_time = task.schedule(1 if stationary else _horizon(task, safe))
+        horizon, unbent = (1, None) if stationary else _horizon(task, safe)
+        registered, added_time = task.schedule(horizon)
         survival = registered[1:] / registered[:-1]
         if stationary and task.has_deadline:  # The faintest hazard must still end a wait.
             survival = np.minimum(survival, np.nextafter(1, 0))
@@ -63,6 +66,7 @@ class Problem:
             added_time[1:] / registered[:-1],
             stationary,
             task.has_deadline,
+            unbent,
         )
 
     @cached_property
@@ -157,7 +161,7 @@ def _overlaps(model: Observations) -> Floats:
     return np.asarray(np.minimum(roots @ roots.T, 1))
 
 
-def _horizon(task: Task, safe: Bools) -> int:
+def _horizon(task: Task, safe: Bools) -> tuple[int, int | None]:
     """The steps to solve: until the deadline has passed, or both it and all doubt nearly have.
 
     `safe` marks the answers that never lose. Without one, even certainty may wait for the deadline.
@@ -166,16 +170,21 @@ def _horizon(task: Task, safe: Bools) -> int:
     alike = model.alike()
     waits = (alike @ ~safe).all(axis=1).any()
     overlap = 1.0 if waits else _overlaps(model)[~alike].max(initial=0.0)
-    always = _ALWAYS_SOLVED
-    if isinstance(model, Normal) and model.count > 2:
-        # The sums to follow fan out with the means, so steps that no trial reaches are dear.
-        always = int(np.clip(_ALWAYS_SOLVED / max(8 * np.ptp(model.means), 1), 32, always))
-    for limit in (512, _ALWAYS_SOLVED, MAX_HORIZON):
+    # Steps that no trial reaches are still solved if the deadline is near, to show the whole rule.
+    near, doubt = _NEAR, 1e-12
+    if model.count > 2 and isinstance(model, Normal):  # The sums to follow fan out with the means.
+        near = int(np.clip(_NEAR / max(8 * np.ptp(model.means), 1), 32, _NEAR))
+    elif model.count > 2:
+        near, doubt = _NEAR // 10, 1e-10 if model.exact else 1e-6
+    for limit in (512, _NEAR, MAX_HORIZON):
         steps = np.arange(limit + 1)
         alive = task.deadline.survival(task.non_decision_time + task.step_duration * steps)
         alive = alive / alive[0]
-        settled = alive * overlap**steps < 1e-12
-        over = (alive < 1e-11) | (settled & ((alive < 1e-4) | (steps > always)))
-        if over.any():
-            return int(over.argmax())
-    return MAX_HORIZON
+        settled = alive * overlap**steps < doubt
+        over = (alive < 1e-11) | (settled & (alive < 1e-4))
+        if over[: near + 1].any() or (over.any() and not settled[: over.argmax() // 2].any()):
+            return int(over.argmax()), None
+        if limit >= near and settled[: MAX_HORIZON // 2].any():
+            reached = max(int(settled.argmax()), 8)
+            return (2 * reached, reached) if model.count == 2 else (reached, None)
+    return MAX_HORIZON, None
