@@ -178,3 +178,50 @@ def test_a_deadline_that_no_trial_reaches_changes_nothing(gap):
     free, limited = map(rr.maximize_reward_rate, (task, task.replace(deadline=5000)))
     assert overlap(free.bounds, limited.bounds)
     assert limited.policy.settles_at < 500
+
+
+def test_waiting_pays_far_from_where_the_best_answer_changes():
+    # Under the second hypothesis both answers lose, and its sums lie well beyond the one boundary.
+    task = rr.Task(
+        [stats.norm(mean) for mean in (0.35, -0.35, -0.02)],
+        rewards=[[1.15, -0.88], [-0.83, -0.51], [0.5, 1.87]],
+        deadline=50.5,
+        intertrial_time=2000,
+    )
+    best, on_grid = rr.maximize_reward_rate(task), rr.maximize_reward_rate(task, resolution=40)
+    assert on_grid.bounds[0] <= best.rate <= on_grid.bounds[1]
+
+
+def test_faint_normals_taken_in_strides_agree_with_single_steps():
+    task = rr.Task([stats.norm(mean) for mean in (-0.15, 0, 0.15)], non_decision_time=2000)
+    rough, fine = (rr.maximize_reward_rate(task, rtol=rtol) for rtol in (3e-2, 1e-4))
+    assert "at a time" in rough.discretisation
+    assert "at a time" not in fine.discretisation
+    assert rough.bounds[0] <= rr.evaluate(task, rough.policy).reward_rate <= fine.bounds[1]
+    assert fine.rate <= rough.bounds[1]
+
+
+def test_thresholds_do_not_collapse_long_before_a_far_deadline():
+    task = rr.Task([stats.norm(0.5), stats.norm(-0.5)], non_decision_time=50)
+    endless, far = (rr.maximize_reward_rate(each) for each in (task, task.replace(deadline=1e6)))
+    for step in (0, 300, 50_000):
+        assert far.policy.thresholds_at(step) == pytest.approx(endless.policy.thresholds, abs=1e-4)
+
+
+def test_rare_counts_agree_with_backward_induction():
+    # Most steps move the belief a little one way, which policy iteration finds hard.
+    task = rr.Task([stats.poisson(0.02), stats.poisson(0.04)])
+    check = rr.cross_check(task, cost=1e-4, horizon=12_000)
+    assert check.agrees
+    assert check.gap_bound < 1e-4
+
+
+def test_merging_relabelled_beliefs_changes_nothing():
+    table = 0.15 + 0.4 * np.eye(4)
+    task = rr.Task(table, prior=[0.4, 0.3, 0.2, 0.1], non_decision_time=30)
+    merged = rr.maximize_reward_rate(task, rtol=1e-5)
+    plain = rr.maximize_reward_rate(task.replace(rewards=[1, 1, 1, 1 + 1e-9]), rtol=1e-5)
+    assert merged.policy.exchangeable
+    assert not plain.policy.exchangeable
+    assert merged.rate == pytest.approx(plain.rate, rel=1e-5)
+    assert rr.evaluate(task, merged.policy).reward_rate >= merged.bounds[0] * (1 - 1e-7)

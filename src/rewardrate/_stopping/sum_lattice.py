@@ -37,6 +37,22 @@ class Induction(NamedTuple):
     """The options between the edges: a choice, or one past the last choice for sampling."""
 
 
+class _Block(NamedTuple):
+    """Some steps solved on one window. Lists run backward in time; positions are in nodes."""
+
+    nodes: Ints
+    excess: Floats
+    """(2, nodes): at the earliest step, the gain and time less those of answering."""
+    kinks: list[Floats]
+    winners: list[Ints]
+    doubts: Floats
+    """Where, at any of the steps, the rule does more than give one clear answer."""
+    last_doubts: Floats
+    """The same at the earliest step."""
+    onward: tuple[float, float]
+    """The gain and time from sampling there, at a sum of zero."""
+
+
 @dataclass(frozen=True, eq=False)
 class SumLattice:
     problem: Problem
@@ -97,91 +113,111 @@ class SumLattice:
         beliefs /= beliefs.sum(axis=1, keepdims=True)
         return np.asarray(beliefs)
 
-    def _limits(self, cost: float) -> tuple[int, int, int, int]:
-        """The outermost nodes that matter, and those between which the last answer changes."""
+    def _waiting(self, cost: float) -> float:
+        """An answer that gains less than this may lose to waiting for the deadline."""
+        problem = self.problem
+        if not problem.can_wait:
+            return -np.inf
+        return float(-cost * problem.step_time.min() / (1 - problem.survival.min() + 1e-300))
+
+    def _limits(self, cost: float) -> tuple[int, int, int]:
+        """The outermost node that matters, and those between which the last answer is in doubt."""
         drifts = self._compact.drifts
-        spare = 8 * math.sqrt(self.horizon) + min(60 / max(np.ptp(drifts), 1e-9), 6_000) + 20
-        far = int((self.horizon * drifts.max() + spare) / self.spacing) + 3 * self._kernel.shape[1]
-        nodes = np.linspace(-far, far, 1024).astype(np.intp)
-        beliefs = self._beliefs(nodes, np.array([self.horizon]))[0]
-        changes = np.flatnonzero(np.diff((self.problem.payoffs(cost).T @ beliefs).argmax(axis=0)))
-        return (
-            (-far, far, nodes[changes[0]], nodes[changes[-1] + 1])
-            if len(changes)
-            else (-far, far, 0, 0)
+        likely = int((self.horizon * drifts.max() + 8 * math.sqrt(self.horizon)) / self.spacing)
+        far = likely + int(min(60 / max(np.ptp(drifts), 1e-9), 6_000) / self.spacing)
+        far += 3 * self._kernel.shape[1]
+        # A choice may be best in only a narrow band, so likely sums are searched finely.
+        nodes = np.union1d(
+            np.arange(-likely, likely, 1 + likely // 20_000), np.arange(-far, far, 1 + far // 500)
         )
+        gains = self.problem.payoffs(cost).T @ self._beliefs(nodes, np.array([self.horizon]))[0]
+        losing = gains.max(axis=0) < self._waiting(cost)
+        doubts = np.flatnonzero((np.diff(gains.argmax(axis=0)) != 0) | losing[1:] | losing[:-1])
+        return (far, nodes[doubts[0]], nodes[doubts[-1] + 1]) if len(doubts) else (far, 0, 0)
 
     def induct(self, cost: float, reveal: bool) -> Induction:
         """Solve back from the horizon, where the rule answers or, if `reveal`, learns the truth."""
-        problem, kernel = self.problem, self._kernel
-        count, taps = kernel.shape
-        reach = taps // 2
+        problem, (count, taps) = self.problem, self._kernel.shape
+        reach, choices = taps // 2, problem.rewards.shape[1]
         # Nodes need a reach beyond them to be solved, and a kink may move by a reach in one step.
         guard = 2 * reach + len(STENCIL) // 2
-        outcomes = np.array([problem.payoffs(cost).T, problem.delays.T])
-        choices = outcomes.shape[1]
-        least, most, low, high = self._limits(cost)
-        edges: list[Floats] = []
+        far, low, high = self._limits(cost)
+        kinks: list[Floats] = []
         decisions: list[Ints] = []
-        excess, excess_start = np.zeros((2, 0)), 0  # of the value over that of answering
+        later = None
         last, margin, work = self.horizon, reach // 2, 0.0
         while last > 0:
-            # A block of steps shares one window, so that what is known in advance is found at once.
-            room = margin + guard
-            nodes = np.arange(max(low - room, least), min(high + room, most) + 1)
+            nodes = np.arange(max(low - margin - guard, -far), min(high + margin + guard, far) + 1)
             if len(nodes) * taps > _MAX_MOVES:
                 raise SizeError(
                     f"the means of the {count} hypotheses span too many deviations to follow their "
                     f"sum for {self.horizon:,} steps; use fewer, or tune an MSPRTPolicy"
                 )
             length = min(max(_BLOCK // (len(nodes) * max(taps, count, 2 * choices)), 1), 24, last)
-            beliefs = self._beliefs(nodes, np.arange(last - length, last + 1))
-            options = np.empty((length + 1, 2, choices + 1, len(nodes)))
-            options[:, :, :-1] = outcomes @ beliefs[:, None]
-            best = options[:, :1, :-1].argmax(axis=2, keepdims=True)
-            answers = np.take_along_axis(options, best, axis=2)[:, :, 0]
-            moves = beliefs[:-1, :, reach:-reach].transpose(0, 2, 1) @ kernel
-            values = answers[-1].copy()
-            windows, inner = sliding_window_view(values, taps, axis=1), slice(reach, -reach)
-            block_edges, block_decisions = [], []
-            if last == self.horizon:
-                options[-1, :, -1] = [[-2 * problem.scale(cost)], [0]]  # never the best
-                values[:], kinks, winners = self._kinks.maximum(options[-1])
-                block_edges, block_decisions = [kinks + nodes[0]], [winners]
-                if reveal:
-                    values[0] = problem.ceiling(beliefs[-1], cost)
-            shared = nodes[(nodes >= excess_start) & (nodes < excess_start + excess.shape[1])]
-            values[:, shared - nodes[0]] += excess[:, shared - excess_start]
-            for row in reversed(range(length)):
-                survival, time = problem.step(last - length + row)
-                options_now = options[row, :, :, inner]
-                options_now[:, -1] = survival * np.vecdot(windows, moves[row])
-                options_now[0, -1] -= cost * time
-                options_now[1, -1] += time
-                values[:] = answers[row]
-                values[:, inner], kinks, winners = self._kinks.maximum(options_now)
-                block_edges.append(kinks + (nodes[0] + reach))
-                block_decisions.append(winners)
+            steps = np.arange(last - length, last + 1)
+            block = self._solve_block(nodes, steps, cost, later, reveal)
             work += length * (_STEP_WORK + len(nodes) * (3 * taps + 12 * count + 8 * choices))
-            found = np.concatenate(block_edges)
-            outer = np.array([row[[0, -1]] for row in block_decisions]) == choices
-            cramped = (
-                outer[:, 0].any() or found.min(initial=high) < nodes[0] + guard,
-                outer[:, 1].any() or found.max(initial=low) > nodes[-1] - guard,
-            )
-            if (cramped[0] and nodes[0] > least) or (cramped[1] and nodes[-1] < most):
+            if (nodes[0] > -far and block.doubts.min(initial=high) < nodes[0] + guard) or (
+                nodes[-1] < far and block.doubts.max(initial=low) > nodes[-1] - guard
+            ):
                 margin *= 2
                 continue
-            edges += [row * self.spacing for row in block_edges]
-            decisions += block_decisions
-            excess, excess_start = values - answers[0], nodes[0]
-            if len(block_edges[-1]):
-                low, high = int(block_edges[-1][0]), int(block_edges[-1][-1]) + 1
-            low, high = least if outer[-1, 0] else low, most if outer[-1, 1] else high
+            later = block
+            kinks += block.kinks
+            decisions += block.winners
+            if len(block.last_doubts):
+                low, high = int(block.last_doubts.min()), int(block.last_doubts.max()) + 1
             last, margin = last - length, max(margin * 3 // 4, reach // 2)
-        start = problem.answer(problem.prior[:, None], cost)[:, 0]
-        gain, time = start[0] - cost * start[1], start[1]
-        if nodes[0] + reach <= 0 <= nodes[-1] - reach and options[0, 0, -1, -nodes[0]] > gain:
-            gain, time = options[0, :, -1, -nodes[0]]
-        edges = [self._widen(row, step) for step, row in enumerate(reversed(edges))]
+        reward, time = problem.answer(problem.prior[:, None], cost)[:, 0]
+        gain, time = max((reward - cost * time, time), block.onward)
+        edges = [self._widen(row * self.spacing, step) for step, row in enumerate(reversed(kinks))]
         return Induction(float(gain), float(time), work, edges, decisions[::-1])
+
+    def _solve_block(
+        self, nodes: Ints, steps: Ints, cost: float, later: _Block | None, reveal: bool
+    ) -> _Block:
+        """Some steps share one window, so that what is known in advance is found at once."""
+        problem, taps = self.problem, self._kernel.shape[1]
+        choices, inner = problem.rewards.shape[1], slice(taps // 2, -(taps // 2))
+        beliefs = self._beliefs(nodes, steps)
+        options = np.empty((len(steps), 2, choices + 1, len(nodes)))
+        options[:, :, :-1] = (
+            np.array([problem.payoffs(cost).T, problem.delays.T]) @ beliefs[:, None]
+        )
+        best = options[:, :1, :-1].argmax(axis=2, keepdims=True)
+        answers = np.take_along_axis(options, best, axis=2)[:, :, 0]
+        moves = beliefs[:-1, :, inner].transpose(0, 2, 1) @ self._kernel
+        values = answers[-1].copy()
+        all_kinks, all_winners = [], []
+        if later:
+            shared = nodes[(nodes >= later.nodes[0]) & (nodes <= later.nodes[-1])]
+            values[:, shared - nodes[0]] += later.excess[:, shared - later.nodes[0]]
+        else:
+            options[-1, :, -1] = [[-2 * problem.scale(cost)], [0]]  # never the best
+            values[:], kinks, winners = self._kinks.maximum(options[-1])
+            all_kinks, all_winners = [kinks + nodes[0]], [winners]
+            if reveal:
+                values[0] = problem.ceiling(beliefs[-1], cost)
+        windows, solved = sliding_window_view(values, taps, axis=1), nodes[inner]
+        for row in reversed(range(len(moves))):
+            survival, time = problem.step(steps[row])
+            now = options[row, :, :, inner]
+            now[:, -1] = survival * np.vecdot(windows, moves[row])
+            now[0, -1] -= cost * time
+            now[1, -1] += time
+            values[:] = answers[row]
+            values[:, inner], kinks, winners = self._kinks.maximum(now)
+            all_kinks.append(kinks + solved[0])
+            all_winners.append(winners)
+        gains = answers[:-1, 0, inner]
+        in_doubt = (gains < self._waiting(cost)) | (options[:-1, 0, -1, inner] > gains)
+        at_zero = options[0, :, -1, -nodes[0]] if solved[0] <= 0 <= solved[-1] else [-np.inf, 0]
+        return _Block(
+            nodes,
+            values - answers[0],
+            all_kinks,
+            all_winners,
+            np.concatenate([*all_kinks, solved[in_doubt.any(axis=0)]]),
+            np.concatenate([all_kinks[-1], solved[in_doubt[0]]]),
+            (at_zero[0], at_zero[1]),
+        )
