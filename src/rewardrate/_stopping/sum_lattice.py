@@ -127,9 +127,8 @@ class SumLattice:
         far = likely + int(min(60 / max(np.ptp(drifts), 1e-9), 6_000) / self.spacing)
         far += 3 * self._kernel.shape[1]
         # A choice may be best in only a narrow band, so likely sums are searched finely.
-        nodes = np.union1d(
-            np.arange(-likely, likely, 1 + likely // 20_000), np.arange(-far, far, 1 + far // 500)
-        )
+        fine, rough = 1 + likely * len(drifts) // _BLOCK, 1 + far // 500
+        nodes = np.union1d(np.arange(-likely, likely, fine), np.arange(-far, far, rough))
         gains = self.problem.payoffs(cost).T @ self._beliefs(nodes, np.array([self.horizon]))[0]
         losing = gains.max(axis=0) < self._waiting(cost)
         doubts = np.flatnonzero((np.diff(gains.argmax(axis=0)) != 0) | losing[1:] | losing[:-1])
