@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rewardrate._arrays import Floats, as_floats
-from rewardrate._task import Task
+from rewardrate._task import Task, as_payoff_matrix
 
 
 def as_costs(
@@ -36,11 +36,7 @@ def as_costs(
     errors = as_floats("error_costs", error_costs)
     if errors.shape in ((), (count,)):
         errors = errors.reshape(-1, 1) * (1 - np.eye(count))
-    if errors.ndim != 2 or len(errors) != count or not errors.size:
-        raise ValueError(
-            f"error_costs has shape {errors.shape}; give a number, a vector of {count}, or a "
-            f"matrix with a row for each of the {count} hypotheses and a column for each choice"
-        )
+    errors = as_payoff_matrix("error_costs", errors, count)
     if errors.shape[1] != choices and task.error_delay.any():
         raise ValueError(
             f"error_costs has {errors.shape[1]} choices but the task's error_delay has {choices}; "

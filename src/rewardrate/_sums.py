@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Floats, frozen
+from rewardrate._arrays import Bools, Floats, frozen
 from rewardrate._observations import Normal
 
 
@@ -60,11 +60,12 @@ class RunningSum:
         return evidence if self._possible.all() else evidence[:, self._possible]
 
     @cached_property
-    def _possible(self) -> np.typing.NDArray[np.bool_]:
+    def _possible(self) -> Bools:
         return np.isfinite(self.log_prior)
 
     @cached_property
     def _fits(self) -> tuple[Floats, Floats | None]:
+        """Weights that read the sum and the step off the evidence, a parabola in the drift."""
         drifts = self.drifts[self._possible]
         unit = max(np.abs(drifts).max(), 1e-150)
         powers = np.vander(drifts / unit, 3, increasing=True)

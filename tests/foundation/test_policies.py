@@ -43,6 +43,23 @@ def test_a_batch_is_decided_like_its_members_at_any_step(hypotheses, deadline):
         assert type(one_by_one[0][0]) is int
 
 
+def test_bounds_on_the_sum_are_given_back_in_the_unit_of_the_data():
+    task = rr.Task(normals(3, 4, 6))
+    policy = rr.SumThresholdPolicy(task, [-np.inf, 1, 7], [2, 6, 7])
+    assert policy.boundaries_at(0) == pytest.approx(np.array([[-np.inf, 2]]))
+    assert policy.boundaries_at(1) == pytest.approx(np.array([[1, 6]]))
+    assert policy.boundaries_at(50).shape == (0, 2)
+
+
+def test_a_rule_of_another_form_says_what_to_ask_instead():
+    two, three = (rr.Task(normals(*means), intertrial_time=20) for means in [(0, 1), (0, 1, 2)])
+    with pytest.raises(ValueError, match=r"thresholds_at.*plot\.boundaries"):
+        rr.maximize_reward_rate(two).policy.boundaries_at(3)
+    for policy in rr.maximize_reward_rate(three).policy, rr.SumThresholdPolicy(two, -1, 1):
+        with pytest.raises(ValueError, match="boundaries_at"):
+            _ = policy.thresholds
+
+
 def test_a_users_own_rule_decides_and_prints():
     class Impatient(rr.Policy):
         hypothesis_count, settles_at = None, 0

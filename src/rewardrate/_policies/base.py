@@ -69,6 +69,14 @@ class Policy(Record, ABC):
             "two choices; ask decide(belief, step) instead"
         )
 
+    def boundaries_at(self, step: int) -> Floats:
+        """Where the rule samples again, on the sum of `step` observations, if it has that form."""
+        raise ValueError(
+            f"a {type(self).__name__} is stated on the belief, not on the running sum; with two "
+            "hypotheses ask thresholds_at(step), and for normals of one variance "
+            "plot.boundaries(task, policy) draws any rule on the sum"
+        )
+
     def _rows(self) -> dict[str, str]:
         return {}
 

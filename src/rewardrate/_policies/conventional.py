@@ -12,6 +12,8 @@ from rewardrate._arrays import Floats, Ints, as_count, as_floats, as_number, fro
 from rewardrate._display import brief
 from rewardrate._observations import Normal
 from rewardrate._policies.base import CONTINUE, TIE, Policy, best_choice, scaled_beliefs
+from rewardrate._policies.running_sum import SumPolicy
+from rewardrate._policies.threshold import as_pairs_by_step, decide_between, pair_rows
 from rewardrate._sums import RunningSum
 from rewardrate._task import Task, as_payoff_matrix
 
@@ -123,7 +125,7 @@ class FixedSamplePolicy(Policy):
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class SumThresholdPolicy(Policy):
+class SumThresholdPolicy(SumPolicy):
     """The drift-diffusion rule: sample while the sum of the observations is between two bounds.
 
     The rule chooses 0 at or above `upper`, and 1 at or below `lower`.
@@ -146,12 +148,15 @@ class SumThresholdPolicy(Policy):
     >>> policy = rr.SumThresholdPolicy(task, -3, 3)
     >>> rr.replay(task, policy, [1.5, -0.5, 2.0, 0.3]).samples
     3
+    >>> policy.boundaries_at(5)
+    array([[-3.,  3.]])
     """
 
     lower: Floats
     upper: Floats
     statistic: RunningSum
     _tie: float
+    """`TIE`, as a distance on the standardised sum."""
 
     @quiet
     def __init__(self, task: Task, lower: ArrayLike, upper: ArrayLike) -> None:
@@ -161,40 +166,20 @@ class SumThresholdPolicy(Policy):
                 f"the task's hypotheses are {model!r}; bounds on a sum need normals of one "
                 "variance, with at least two different means that the prior allows"
             )
-        low, high = (
-            np.atleast_1d(as_floats(name, value, finite=False))
-            for name, value in (("lower", lower), ("upper", upper))
-        )
-        lengths = {low.size, high.size}
-        if max(low.ndim, high.ndim) > 1 or 0 in lengths or len(lengths - {1}) > 1:
-            raise ValueError(
-                f"lower has shape {low.shape} and upper {high.shape}; give numbers, or arrays of "
-                "the same length with an entry for each step"
-            )
-        pairs = frozen(np.column_stack(np.broadcast_arrays(low, high)))
-        if (crossed := np.flatnonzero(pairs[:, 0] > pairs[:, 1])).size:
-            raise ValueError(
-                f"lower exceeds upper, {brief(pairs[crossed[0]])} at step {crossed[0]}; "
-                "give the smaller first"
-            )
+        pairs = as_pairs_by_step(lower, upper, "sums of the observations")
         statistic = RunningSum.of(model, task.prior)
         vars(self).update(lower=pairs[:, 0], upper=pairs[:, 1], statistic=statistic)
         vars(self).update(_tie=TIE / float(np.ptp(statistic.drifts)))
 
     def regions(self, step: int) -> tuple[Floats, Ints]:
-        """The edges on the standardised sum, and the decisions below, between and above them."""
-        index = min(step, len(self.lower) - 1)
+        index = min(step, self.settles_at)
         bounds = np.array([self.lower[index], self.upper[index]])
         return self.statistic.from_data(bounds, step), np.array([1, CONTINUE, 0])
 
     def decide_log(self, log_beliefs: Floats, step: int) -> Ints:
-        (low, high), tie = self.regions(step)[0].tolist(), self._tie
+        low, high = self.regions(step)[0].tolist()
         sums = self.statistic.sums(log_beliefs, step)
-        return np.where(sums >= high - tie, 0, np.where(sums <= low + tie, 1, CONTINUE))
-
-    @property
-    def hypothesis_count(self) -> int:
-        return len(self.statistic.drifts)
+        return decide_between(sums, low + self._tie, high - self._tie)
 
     @property
     def settles_at(self) -> int:
@@ -202,8 +187,7 @@ class SumThresholdPolicy(Policy):
         return len(self.lower) - 1
 
     def _rows(self) -> dict[str, str]:
-        shown = slice(None) if self.settles_at else 0
-        return {"lower": brief(self.lower[shown]), "upper": brief(self.upper[shown])}
+        return pair_rows(self.lower, self.upper)
 
 
 def best_rewarded(rewards: Floats) -> Floats:

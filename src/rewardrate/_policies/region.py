@@ -19,6 +19,9 @@ from rewardrate._policies.threshold import ThresholdPolicy
 SAME_BELIEF = 1e-11
 """Beliefs whose fingerprints are this close are the same belief."""
 _BLOCK = 2**16  # products formed at a time
+_FIRST_PLANS = 24  # tried on a large batch before all the rest
+_MOST_UNPRUNED = 512  # plans
+_RIVALS = 32  # plans on the edge of a region, against which the others are pruned
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,12 +48,13 @@ class RegionPolicy(Policy):
         if step >= len(self.plans):
             return decisions
         stop = np.einsum("nj,nj->n", beliefs, self.payoffs.T[decisions])
+        # Ties stop: the regret of answering is known to within TIE, and its worth to rounding.
         stop += TIE * (beliefs @ self.payoffs.max(axis=1) - stop) + 1e-15 * np.abs(stop)
         plans = self.plans[step]
         if len(stop) * plans.shape[1] <= _BLOCK:
             samples = _beats(plans, beliefs, stop) | self._remembers(beliefs, step)
         else:  # A few plans settle most beliefs; only the rest need to meet them all.
-            samples = _beats(plans[:, :: 1 + plans.shape[1] // 24], beliefs, stop)
+            samples = _beats(plans[:, :: 1 + plans.shape[1] // _FIRST_PLANS], beliefs, stop)
             samples[~samples] = self._remembers(beliefs[~samples], step)
             samples[~samples] = _beats(plans, beliefs[~samples], stop[~samples])
         decisions[samples] = CONTINUE
@@ -79,6 +83,7 @@ class RegionPolicy(Policy):
 
 def fingerprints(points: Floats, floor: float = 1e-30) -> Floats:
     """(2, n): two numbers that identify the belief in each column, whatever its scale."""
+    # Arbitrary directions in log space, which sum to zero so that the scale drops out.
     directions = np.sin(np.array([[1.0], [2.0]]) * np.arange(1, len(points) + 1) ** 2)
     directions -= directions.sum(axis=1, keepdims=True) / len(points)
     return np.asarray(directions @ np.log(points + floor * (np.ones(len(points)) @ points)))
@@ -105,10 +110,12 @@ def thresholds_from_log_odds(lower: Floats, upper: Floats) -> ThresholdPolicy:
 
 
 def _beats(plans: Floats, beliefs: Floats, stop: Floats) -> Bools:
+    """Whether any plan gains more than `stop`, at each belief."""
     beaten = np.empty(len(stop), bool)
     stride = max(_BLOCK // plans.shape[1], 16)
     for first in range(0, len(stop), stride):
         part = slice(first, first + stride)
+        # A maximum is fastest along whichever axis is long in memory.
         gains = beliefs[part] @ plans if plans.shape[1] > 64 else (plans.T @ beliefs[part].T).T
         beaten[part] = gains.max(axis=1) > stop[part]
     return beaten
@@ -116,12 +123,15 @@ def _beats(plans: Floats, beliefs: Floats, stop: Floats) -> Bools:
 
 def _needed(payoffs: Floats, plans: Floats, nodes: Floats) -> Bools:
     """Drop plans that beat an answer only where a plan on the edge of its region does too."""
-    needed = np.full(plans.shape[1], plans.shape[1] <= 512)
-    for answer in () if needed.all() else payoffs.T:
+    if plans.shape[1] <= _MOST_UNPRUNED:
+        return np.ones(plans.shape[1], bool)
+    needed = np.zeros(plans.shape[1], bool)
+    for answer in payoffs.T:
         leads = plans - answer[:, None]
-        on_edge = np.abs((leads * nodes).sum(axis=0)).argpartition([1, 32])[:32]
+        on_edge = np.abs((leads * nodes).sum(axis=0)).argpartition([1, _RIVALS])[:_RIVALS]
         rest = np.arange(len(needed))
         for rivals in (on_edge[:2], on_edge[2:]):
+            # A plan is redundant if some multiple of a rival's leads is nowhere below its own.
             own, theirs = leads[:, None, rest], leads[:, rivals, None]
             multiple = (own * np.where(theirs > 0, 1 / theirs, 0)).max(axis=0, initial=0)
             rest = rest[(own > multiple * theirs + 1e-15 * np.abs(own)).any(axis=0).all(axis=0)]
@@ -131,6 +141,7 @@ def _needed(payoffs: Floats, plans: Floats, nodes: Floats) -> Bools:
 
 def _least_log_odds(payoffs: Floats, plans: Floats, stationary: bool) -> Floats:
     """By step, the log-odds from which choice 0 is best; NaN if it is best only in the middle."""
+    # Choice 0 beats choice 1 from the odds `even`, and a plan where odds * lead >= lag.
     even = (payoffs[1, 1] - payoffs[1, 0]) / max(payoffs[0, 0] - payoffs[0, 1], 1e-300)
     lead, lag = payoffs[0, 0] - plans[:, 0], plans[:, 1] - payoffs[1, 0]
     odds = np.where(lag > 0, lag / np.maximum(lead, 0), 0).max(axis=1, initial=even)

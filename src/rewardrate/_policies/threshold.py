@@ -42,24 +42,15 @@ class ThresholdPolicy(Policy):
 
     @quiet
     def __init__(self, lower: ArrayLike, upper: ArrayLike) -> None:
-        low, high = _as_thresholds("lower", lower, -np.inf), _as_thresholds("upper", upper, np.inf)
-        if len(low) != len(high) and min(len(low), len(high)) > 1:
-            raise ValueError(
-                f"lower has {len(low)} steps and upper has {len(high)}; give them the same length"
-            )
-        pairs = frozen(np.column_stack(np.broadcast_arrays(low, high)))
-        if (crossed := np.flatnonzero(pairs[:, 0] > pairs[:, 1])).size:
-            raise ValueError(
-                f"lower exceeds upper, {brief(pairs[crossed[0]])} at step {crossed[0]}; both are "
-                "beliefs in hypothesis 0, the smaller first"
-            )
+        pairs = as_pairs_by_step(lower, upper, "beliefs in hypothesis 0")
+        _check_probabilities("lower", pairs[:, 0], never=-np.inf)
+        _check_probabilities("upper", pairs[:, 1], never=np.inf)
         vars(self).update(lower=pairs[:, 0], upper=pairs[:, 1])
         vars(self).update(log_odds=frozen(special.logit(pairs)))
 
     def decide_log(self, log_beliefs: Floats, step: int) -> Ints:
         low, high = self.log_odds[min(step, self.settles_at)]
-        log_odds = log_beliefs[:, 0] - log_beliefs[:, 1]
-        return np.where(log_odds >= high - TIE, 0, np.where(log_odds <= low + TIE, 1, CONTINUE))
+        return decide_between(log_beliefs[:, 0] - log_beliefs[:, 1], low + TIE, high - TIE)
 
     @property
     def hypothesis_count(self) -> int:
@@ -74,19 +65,42 @@ class ThresholdPolicy(Policy):
         return float(self.lower[index]), float(self.upper[index])
 
     def _rows(self) -> dict[str, str]:
-        shown = slice(None) if self.settles_at else 0
-        return {"lower": brief(self.lower[shown]), "upper": brief(self.upper[shown])}
+        return pair_rows(self.lower, self.upper)
 
 
-def _as_thresholds(name: str, value: ArrayLike, never: float) -> Floats:
-    thresholds = np.atleast_1d(as_floats(name, value, finite=False))
-    if thresholds.ndim > 1 or not thresholds.size:
+def as_pairs_by_step(lower: ArrayLike, upper: ArrayLike, meaning: str) -> Floats:
+    """(steps, 2): a lower and an upper threshold, each given as a number or by step."""
+    low = np.atleast_1d(as_floats("lower", lower, finite=False))
+    high = np.atleast_1d(as_floats("upper", upper, finite=False))
+    lengths = {low.size, high.size}
+    if max(low.ndim, high.ndim) > 1 or 0 in lengths or len(lengths - {1}) > 1:
         raise ValueError(
-            f"{name} has shape {thresholds.shape}; give a number, or one for each step"
+            f"lower has shape {low.shape} and upper {high.shape}; give numbers, or arrays of "
+            "the same length with an entry for each step"
         )
+    pairs = frozen(np.column_stack(np.broadcast_arrays(low, high)))
+    if (crossed := np.flatnonzero(pairs[:, 0] > pairs[:, 1])).size:
+        raise ValueError(
+            f"lower exceeds upper, {brief(pairs[crossed[0]])} at step {crossed[0]}; both are "
+            f"{meaning}, the smaller first"
+        )
+    return pairs
+
+
+def decide_between(evidence: Floats, lower: float, upper: float) -> Ints:
+    """Choose 0 at or above `upper`, and 1 at or below `lower`."""
+    return np.where(evidence >= upper, 0, np.where(evidence <= lower, 1, CONTINUE))
+
+
+def pair_rows(lower: Floats, upper: Floats) -> dict[str, str]:
+    """How a pair of thresholds prints: as numbers, unless they vary with the step."""
+    shown = slice(None) if len(lower) > 1 else 0
+    return {"lower": brief(lower[shown]), "upper": brief(upper[shown])}
+
+
+def _check_probabilities(name: str, thresholds: Floats, never: float) -> None:
     if (outside := ((thresholds < 0) | (thresholds > 1)) & (thresholds != never)).any():
         raise ValueError(
             f"{name} contains {thresholds[outside][0]:g}; thresholds are probabilities in [0, 1] "
             "(scipy.special.expit converts log-odds)"
         )
-    return thresholds
