@@ -133,6 +133,13 @@ def test_the_default_raises_if_it_cannot_reach_one_per_cent():
     assert 0 < low < high / 1.01
 
 
+def test_bounds_that_no_rtol_would_allow_point_to_a_conventional_rule():
+    speller = rr.Task([stats.multivariate_normal(key) for key in np.eye(36)], intertrial_time=20)
+    with pytest.raises(rr.ConvergenceError, match=r"tune_policy.*MSPRTPolicy.*simulate") as caught:
+        rr.maximize_reward_rate(speller)
+    assert "rtol" not in str(caught.value)
+
+
 @pytest.mark.parametrize(
     ("task", "settings"),
     [

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from rewardrate._arrays import as_count, as_number
+from rewardrate._display import interval
 from rewardrate._errors import ConvergenceError
 from rewardrate._stopping.ladder import first_level
 from rewardrate._stopping.level import Level, Solution
-from rewardrate._stopping.problem import Problem
+from rewardrate._stopping.problem import TRY_MSPRT, Problem
 from rewardrate._stopping.simplex_level import SimplexLevel
 
 DEFAULT_RTOL = 1e-6
@@ -19,7 +20,8 @@ ROUNDING = 5e-14
 """What the bounds allow for floating point, relative to the payoffs."""
 _FINEST_RTOL = 1e-12
 _BUDGET = 1.6  # the loads of all levels, of which none exceeds 1
-_LAST_EFFORT = 2.5
+_LAST_EFFORT = 2.5  # the load of one more level, after a near miss
+_NEAR_MISS = 5  # times the width required
 _MAX_LEVELS = 30
 
 _Result = TypeVar("_Result")
@@ -75,6 +77,15 @@ class Settings:
         return first_level(problem, cost, self.target * size)
 
 
+def iteration_accuracy(problem: Problem, cost: float, goal: float) -> float:
+    """How much a level's iterations may add to bounds on the gain that should end `goal` apart."""
+    return min(goal / 15, 1e-4 * problem.scale(cost))
+
+
+def describe_bounds(bounds: tuple[float, float], certified: bool) -> str:
+    return f"{interval(*bounds)}, {'proved' if certified else 'estimated'}"
+
+
 def climb(
     level: Level,
     settings: Settings,
@@ -93,10 +104,9 @@ def climb(
         if answer.width <= target and (answer.solution.rule_gap <= 4 * goal or not answer.high):
             break
         spent += answer.level.load(answer.solution)
-        finer = budget > spent and answer.level.refine(
-            answer.solution, goal, min(budget - spent, 1)
-        )
-        if not finer and required < best.width < 5 * required and budget:
+        effort = min(budget - spent, 1)
+        finer = answer.level.refine(answer.solution, goal, effort) if effort > 0 else None
+        if not finer and required < best.width < _NEAR_MISS * required and budget:
             # So near a miss deserves one larger try.
             finer = answer.level.refine(answer.solution, goal * required / target, _LAST_EFFORT)
             budget = 0
@@ -106,15 +116,18 @@ def climb(
         if answer.width <= max(best.width, target):
             best = answer
     if best.width > required:
-        asked = (
-            f"rtol is {settings.rtol:g}"
-            if settings.rtol
-            else f"{WORST_DEFAULT:g} is the most allowed"
-        )
-        raise ConvergenceError(
-            f"the bounds are {best.width:.1e} wide at the limit of work "
-            f"({best.level.description}), and {asked}. Pass a larger rtol, or use fewer "
-            "hypotheses, symbols or steps; this error's .best holds the result so far",
-            finish(best),
-        )
+        raise ConvergenceError(_why_too_wide(best, settings), finish(best))
     return finish(best)
+
+
+def _why_too_wide(best: Answer, settings: Settings) -> str:
+    asked = f"{WORST_DEFAULT:g} is the most allowed"
+    if settings.rtol:
+        asked = f"rtol is {settings.rtol:g}"
+    advice = "Pass a larger rtol, or use fewer hypotheses, symbols or steps"
+    if best.width >= 1:  # No rtol allows this.
+        advice = f"Use fewer hypotheses, symbols or steps, or {TRY_MSPRT}"
+    return (
+        f"the bounds are {best.width:.1e} wide at the limit of work ({best.level.description}), "
+        f"and {asked}. {advice}; this error's .best holds the result so far"
+    )

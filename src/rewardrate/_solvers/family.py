@@ -6,7 +6,7 @@ and shifts its gain. Costs are added where cubic interpolation fails to predict 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from rewardrate._stopping.lattice_level import LatticeLevel
 from rewardrate._stopping.problem import Problem
 
 _MAX_SOLVES = 3_000
+_NUDGE = 1e-6  # the relative change in cost over which the thresholds' slopes are measured
+_ROUNDING = 1e-13  # of a rate, relative
 
 
 class Cells(NamedTuple):
@@ -50,11 +52,14 @@ def solve_family(
     rewards, delays = priors @ problem.outcomes
     guess = (rewards[..., None] / (delays[..., None] + delay)).max(axis=1)
     perfect = problem.ceiling(points, 0.0)[:, None] / delay
+    # The costs that are solved span every cell's rate, short of the very lowest.
     first, last = max(guess.min(), perfect.min() / 20) * (1 - 1e-9), perfect.max() * (1 + 1e-9)
     lattice_rtol = settings.target * (0.4 if settings.rtol else 1)
     wanted = np.geomspace(first, last, 2 + int(2 * np.log(last / first)))
     samples: dict[float, _Sample] = {}
-    surprises: dict[float, Floats] = {}  # by the lower end of each interval
+    surprises: dict[
+        float, Floats
+    ] = {}  # the spline's last error in each interval, by its lower end
     spline, rows = None, np.arange(len(priors))[:, None]
     while len(wanted) and len(samples) < _MAX_SOLVES:
         for cost in wanted.tolist():
@@ -76,24 +81,31 @@ def solve_family(
         if not settings.rtol:
             # Halving an interval shrinks a cubic's error by more than this.
             loose &= surprise[interval, rows] > 2 * settings.target * low * delay
+        # The last two curves are the thresholds, which must be predicted well too.
         loose |= surprise[interval, -2:].max(axis=-1) > max(40 * settings.target, 4e-5)
         split = np.unique(interval[loose & (low >= first)])
         split = split[costs[split + 1] > costs[split] * (1 + settings.target)]
         wanted = np.sqrt(costs[split] * costs[split + 1])
     assert spline
-    rate = low
-    for _ in range(3):
+    rate = _break_even(spline, delay, low, high)
+    limits = CubicHermiteSpline(costs, *np.stack([each.curve[:, -2:] for each in ordered], axis=1))
+    lower, upper = np.moveaxis(limits(rate), -1, 0)
+    unsettled = np.where(loose | (low < first), np.nan, 0)
+    thresholds = np.array([np.minimum(lower, upper), upper])
+    return Cells(rate + unsettled, np.array([low, high]) + unsettled, thresholds + unsettled)
+
+
+def _break_even(spline: Any, delay: Floats, low: Floats, high: Floats) -> Floats:
+    """Newton's method on each prior's own cubics, for where the gain just pays for the delay."""
+    costs, rows, rate = spline.x, np.arange(len(low))[:, None], low
+    for _ in range(3):  # The bounds are already close.
         piece = (costs.searchsorted(rate) - 1).clip(0, len(costs) - 2)
         cubic, square, slope, value = spline.c[:, piece, rows]
         offset = rate - costs[piece]
         gain = ((cubic * offset + square) * offset + slope) * offset + value
         slope = (3 * cubic * offset + 2 * square) * offset + slope
         rate = (rate + (gain - rate * delay) / (delay - slope)).clip(low, high)
-    limits = CubicHermiteSpline(costs, *np.stack([each.curve[:, -2:] for each in ordered], axis=1))
-    lower, upper = np.moveaxis(limits(rate), -1, 0)
-    unsettled = np.where(loose | (low < first), np.nan, 0)
-    thresholds = np.array([np.minimum(lower, upper), upper])
-    return Cells(rate + unsettled, np.array([low, high]) + unsettled, thresholds + unsettled)
+    return rate
 
 
 def _sample(
@@ -119,9 +131,10 @@ def _sample(
     outcome = np.einsum("tjcn,jn,cn->tn", solution.onward[0].take(corners, axis=2), points, weights)
     upper = (solution.values[0].take(corners) * weights).sum(axis=0)
     gain = outcome[0] - cost * outcome[1]
+    # Move to the middle of the bounds, as a single solve's estimate does.
     gain += (upper - np.maximum(gain, problem.stop(points, cost))) / 2
-    here, near = (np.array(solution.policy(at).thresholds) for at in (cost, cost * (1 + 1e-6)))
-    curve = np.array([[*gain, *here], [*-outcome[1], *(near - here) / (cost * 1e-6)]])
+    here, near = (np.array(solution.policy(at).thresholds) for at in (cost, cost * (1 + _NUDGE)))
+    curve = np.array([[*gain, *here], [*-outcome[1], *(near - here) / (cost * _NUDGE)]])
     return _Sample(used, solution, upper, outcome, curve)
 
 
@@ -133,4 +146,4 @@ def _bounds(costs: Floats, samples: list[_Sample], guess: Floats, delay: Floats)
     after = (gains <= 0).argmax(axis=0).clip(1)
     left, right = (np.take_along_axis(gains, end[None], axis=0)[0] for end in (after - 1, after))
     high = costs[after] + right / (left - right) * (costs[after] - costs[after - 1])
-    return np.array([low * (1 - 1e-13), np.maximum(high, low) * (1 + 1e-13)])
+    return np.array([low * (1 - _ROUNDING), np.maximum(high, low) * (1 + _ROUNDING)])

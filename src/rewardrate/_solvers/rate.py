@@ -13,15 +13,23 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from rewardrate._arrays import quiet
-from rewardrate._display import Record, interval, supported
+from rewardrate._display import Record, supported
 from rewardrate._policies.base import Policy
 from rewardrate._policies.region import from_plans
-from rewardrate._solvers.driver import ROUNDING, Answer, Settings, climb
-from rewardrate._stopping.level import Level
+from rewardrate._solvers.driver import (
+    ROUNDING,
+    Answer,
+    Settings,
+    climb,
+    describe_bounds,
+    iteration_accuracy,
+)
+from rewardrate._stopping.level import Level, Solution
 from rewardrate._stopping.problem import Problem
 from rewardrate._task import Task, check_task
 
-_MAX_STEPS = {"newton": 20, "bisection": 1100}
+_MAX_STEPS = {"newton": 20, "bisection": 1100}  # halvings enough to span floating point
+_FLOOR = 1e-4  # of the rate of perfect knowledge; below it, tolerances are absolute
 
 
 class SearchStep(NamedTuple):
@@ -72,7 +80,7 @@ class RewardRate(Record):
         low, high = self.bounds
         return {
             "rate": supported(self.rate, high - low),
-            "bounds": f"{interval(low, high)}, {'proved' if self.certified else 'estimated'}",
+            "bounds": describe_bounds(self.bounds, self.certified),
             "a trial": f"earns {self.expected_reward:.3g} in {self.expected_time:.3g}",
             **self.policy._rows(),
             "discretisation": self.discretisation,
@@ -129,8 +137,32 @@ def maximize_reward_rate(
     return climb(level, settings, search.settle, search.finish)
 
 
+class _Tangent(NamedTuple):
+    """One solve, carried along its rule's tangent to where a trial's gain would be zero."""
+
+    cost: float
+    time: float
+    """Of a whole trial; the tangent's slope."""
+    root: float
+    """From the upper bound on the gain: Newton's step."""
+    estimate: float
+    earned: float
+    """From the lower bound: the rate of the rule that was found."""
+
+    @classmethod
+    def of(cls, problem: Problem, cost: float, solution: Solution) -> _Tangent:
+        time = problem.trial_time(solution.time)
+        rounding = ROUNDING * problem.scale(cost)
+        fixed, unit = cost * problem.fixed_time / problem.registered, time / problem.registered
+        gains = solution.upper + rounding, solution.estimate, solution.lower - rounding
+        return cls(cost, time, *(cost + (gain - fixed) / unit for gain in gains))
+
+
 class _Search:
-    """The root search. It lives for one call, and carries what it has learnt up the ladder."""
+    """The root search. It lives for one call, and carries what it has learnt up the ladder.
+
+    `low` and `high` are the bounds on V so far, and `shortest` the least mean length of a trial.
+    """
 
     def __init__(self, task: Task, settings: Settings, method: str) -> None:
         self.task, self.settings, self.method = task, settings, method
@@ -154,7 +186,7 @@ class _Search:
         self.bracket = max(guess, 0.0), knowing / self.shortest
         self.low, self.high = max(guess, 0.0), max(perfect / self.shortest, guess)
         usual = (perfect or problem.registered * problem.scale(0.0)) / (self.shortest + first_step)
-        self.floor = 1e-4 * usual
+        self.floor = _FLOOR * usual
         self.start = max(0.4 * self.low + 0.6 * self.high, 0.0 if problem.can_wait else self.floor)
         self.size = max(self.start, self.floor) * self.shortest / problem.registered
         self.gains = [(0.0, perfect)]  # costs, and upper bounds on the gain at each
@@ -162,74 +194,77 @@ class _Search:
 
     def settle(self, level: Level, last: Answer | None) -> Answer:
         """Find this level's root, as closely as its own error makes worthwhile."""
-        problem, forced = self.problem, self.settings.resolution
+        problem = self.problem
         if not level.certified:  # Estimates from coarser levels are not to be leant on.
             del self.gains[1:]
             self.high = max(self.gains[0][1] / self.shortest, self.bracket[0])
-        left, right = (last.low, last.high) if last else self.bracket
-        solution, unit = (
-            (last.solution, last.unit) if last else (None, self.shortest / problem.registered)
-        )
-        cost = (
-            max(last.estimate, 0.0 if problem.can_wait else self.floor / 1e3)
-            if last
-            else self.start
-        )
+        if last:
+            left, right, solution, unit = last.low, last.high, last.solution, last.unit
+            cost = max(last.estimate, 0.0 if problem.can_wait else self.floor / 1e3)
+        else:
+            (left, right), solution, unit = self.bracket, None, self.shortest / problem.registered
+            cost = self.start
         if self.method == "bisection":
             cost = (left + right) / 2 or cost
         for _ in range(_MAX_STEPS[self.method]):
             wanted = self.settings.target * max(min(cost, self.high), self.floor)
-            accuracy = min(wanted * unit / 15, 1e-4 * problem.scale(cost))
-            solution = level.solve(cost, accuracy, solution)
-            time = problem.fixed_time + problem.registered * solution.time
-            unit = time / problem.registered
-            rounding = ROUNDING * problem.scale(cost)
-            root, estimate, earned = (
-                cost + (gain - cost * problem.fixed_time / problem.registered) / unit
-                for gain in (
-                    solution.upper + rounding,
-                    solution.estimate,
-                    solution.lower - rounding,
-                )
-            )
-            self._record(cost, (root - cost) * time, (estimate - cost) * time, earned)
-            low = max(earned, 0.0) if problem.can_wait else earned
-            step, spread = abs(max(root, 0.0) - cost), root - earned
-            if forced:
-                settled = step <= max(spread / 100, wanted / 10)
-            elif self.high - low <= self.settings.target * max(low, self.floor):
-                settled = step <= 10 * wanted**0.75 * max(cost, self.floor) ** 0.25
-            else:
-                settled = step <= max(wanted / 100, spread / (1 if spread > wanted else 100))
-                settled &= self.high - root <= max(wanted / 100, spread / 4) or step <= 1e-15 * cost
-            if settled:
+            solution = level.solve(cost, iteration_accuracy(problem, cost, wanted * unit), solution)
+            tangent = _Tangent.of(problem, cost, solution)
+            self._record(tangent)
+            unit = tangent.time / problem.registered
+            low = max(tangent.earned, 0.0) if problem.can_wait else tangent.earned
+            if self._settled(tangent, low, wanted):
                 break
-            left, right = (max(left, cost), right) if root > cost else (left, min(right, cost))
-            # Newton's steps close in from below; ending just above the root proves it is there.
-            newton = max(root + wanted / 200, self.low)
-            if self.method == "bisection" or not min(left, self.low) <= newton <= max(
-                right, self.high
-            ):
-                cost = (left + right) / 2 or cost / 8
+            if tangent.root > cost:
+                left = max(left, cost)
             else:
-                cost = newton if newton > wanted or problem.can_wait else cost / 8
+                right = min(right, cost)
+            cost = self._next_cost(tangent, left, right, wanted)
         assert solution
         high = max(self.high, low)
-        return Answer(level, solution, low, high, min(max(estimate, low), high), self.floor, unit)
+        estimate = min(max(tangent.estimate, low), high)
+        return Answer(level, solution, low, high, estimate, self.floor, unit)
 
-    def _record(self, cost: float, upper: float, estimate: float, earned: float) -> None:
+    def _settled(self, tangent: _Tangent, low: float, wanted: float) -> bool:
+        """Whether another step would be lost in the level's own error, or in the width `wanted`."""
+        cost, root = tangent.cost, tangent.root
+        step, spread = abs(max(root, 0.0) - cost), root - tangent.earned
+        if self.settings.resolution:
+            return step <= max(spread / 100, wanted / 10)
+        if self.high - low <= self.settings.target * max(low, self.floor):
+            # The bounds will do; the cost need only be near enough for the rule to be sharp.
+            return bool(step <= 10 * wanted**0.75 * max(cost, self.floor) ** 0.25)
+        near = step <= max(wanted / 100, spread / (1 if spread > wanted else 100))
+        proved = self.high - root <= max(wanted / 100, spread / 4)
+        return near and (proved or step <= 1e-15 * cost)
+
+    def _next_cost(self, tangent: _Tangent, left: float, right: float, wanted: float) -> float:
+        # Newton's steps close in from below; ending just above the root proves it is there.
+        newton = max(tangent.root + wanted / 200, self.low)
+        inside = min(left, self.low) <= newton <= max(right, self.high)
+        # At a cost of zero a rule may never stop, so that is approached by degrees.
+        cheaper = tangent.cost / 8
+        if self.method == "bisection" or not inside:
+            return (left + right) / 2 or cheaper
+        return newton if newton > wanted or self.problem.can_wait else cheaper
+
+    def _record(self, tangent: _Tangent) -> None:
+        """Tighten the bounds on V: by the rule's own rate, and by chords that cross zero."""
+        cost = tangent.cost
+        upper = (tangent.root - cost) * tangent.time
         self.gains.append((cost, upper))
-        self.low = max(self.low, earned)
+        self.low = max(self.low, tangent.earned)
         self.high = min(self.high, cost + max(upper, 0) / self.shortest)
         for other, gain in self.gains:
             if (gain > 0) != (upper > 0) and (other < cost) == (gain > 0):
                 self.high = min(self.high, cost + upper * (other - cost) / (upper - gain))
+        estimate = (tangent.estimate - cost) * tangent.time
         self.history.append(SearchStep(cost, estimate, (self.low, max(self.high, self.low))))
 
     def finish(self, answer: Answer) -> RewardRate:
         problem, solution = self.problem, answer.solution
         reward = problem.registered * solution.reward
-        time = problem.fixed_time + problem.registered * solution.time
+        time = problem.trial_time(solution.time)
         if answer.low > 0 or not problem.can_wait:
             # Were time free, the rule would never stop.
             policy = solution.policy(answer.low if answer.low > 0 else solution.cost)
@@ -237,7 +272,7 @@ class _Search:
             endless = np.full((1, len(problem.prior), 1), 2 * problem.scale(0.0))
             policy = from_plans(problem.rewards, endless, problem.prior[:, None], True)
             reward = 0.0
-            time = problem.fixed_time + problem.registered * problem.time_left
+            time = problem.trial_time(problem.time_left)
         return RewardRate(
             float(answer.estimate),
             (float(answer.low), float(answer.high)),

@@ -9,12 +9,20 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Floats, as_distributions, as_flags, as_number, frozen, quiet
+from rewardrate._arrays import Bools, Floats, as_distributions, as_flags, as_number, frozen, quiet
 from rewardrate._costs import as_costs
-from rewardrate._display import Record, brief, interval, supported
+from rewardrate._display import Record, brief, supported
 from rewardrate._errors import SizeError
 from rewardrate._policies.base import Policy
-from rewardrate._solvers.driver import ROUNDING, WORST_DEFAULT, Answer, Settings, climb
+from rewardrate._solvers.driver import (
+    ROUNDING,
+    WORST_DEFAULT,
+    Answer,
+    Settings,
+    climb,
+    describe_bounds,
+    iteration_accuracy,
+)
 from rewardrate._stopping.grid_level import GridSolution
 from rewardrate._stopping.ladder import solve_on_grid
 from rewardrate._stopping.level import Level
@@ -54,7 +62,7 @@ class BayesRisk(Record):
     deadline_costs: Floats
     _problem: Problem = field(repr=False)
     _on_grid: GridSolution | None = field(repr=False)
-    _forced: bool = field(repr=False)
+    _resolution_given: bool = field(repr=False)
 
     @quiet
     def value(self, belief: ArrayLike, expired: ArrayLike = False) -> Floats:
@@ -77,16 +85,12 @@ class BayesRisk(Record):
         wide, each belief is solved on its own.
         """
         beliefs = as_distributions("belief", belief, len(self.task.prior))
-        rows, problem = beliefs.reshape(-1, beliefs.shape[-1]), self._problem
-        bounds = np.empty((2, len(rows)))
-        for first in range(0, len(rows), _CHUNK):
-            points = rows[first : first + _CHUNK].T.copy()
-            gains = np.array(self._everywhere.bounds_at(points))[::-1]
-            bounds[:, first : first + _CHUNK] = self._offset @ points - problem.registered * gains
-        bounds += np.array([[-1], [1]]) * ROUNDING * problem.scale(self.cost)
+        rows = beliefs.reshape(-1, beliefs.shape[-1])
+        bounds = self._grid_bounds(rows)
         bounds[:, self._at_prior(rows)] = np.array(self.bounds)[:, None]
-        size = np.maximum(np.abs(bounds).min(axis=0), _floor(problem, self.cost))
-        loose = np.flatnonzero((bounds[1] - bounds[0] > WORST_DEFAULT * size) & (not self._forced))
+        size = np.maximum(np.abs(bounds).min(axis=0), _floor(self._problem, self.cost))
+        too_wide = bounds[1] - bounds[0] > WORST_DEFAULT * size
+        loose = np.flatnonzero(too_wide & (not self._resolution_given))
         if len(loose) > _MAX_SOLVES:
             raise SizeError(
                 f"belief holds {len(loose):,} beliefs that no grid resolves with so many "
@@ -103,12 +107,20 @@ class BayesRisk(Record):
         low, high = bounds.reshape(2, *beliefs.shape[:-1])
         return low, high
 
-    def _at_prior(self, beliefs: Floats) -> np.typing.NDArray[np.bool_]:
+    def _at_prior(self, beliefs: Floats) -> Bools:
         return np.asarray(np.abs(beliefs - self.task.prior) @ np.ones(beliefs.shape[-1]) < 1e-15)
 
-    @property
-    def _offset(self) -> Floats:
-        return _offset(self._problem, self.cost, self.deadline_costs)
+    def _grid_bounds(self, rows: Floats) -> Floats:
+        """(2, n): the lower and upper bounds that the grid gives at (n, m) beliefs."""
+        problem = self._problem
+        offset = _offset(problem, self.cost, self.deadline_costs)
+        bounds = np.empty((2, len(rows)))
+        for first in range(0, len(rows), _CHUNK):
+            points = rows[first : first + _CHUNK].T.copy()
+            gains = np.array(self._everywhere.bounds_at(points))[::-1]
+            bounds[:, first : first + _CHUNK] = offset @ points - problem.registered * gains
+        bounds += np.array([[-1], [1]]) * ROUNDING * problem.scale(self.cost)
+        return bounds
 
     @cached_property
     def _everywhere(self) -> GridSolution:
@@ -122,7 +134,7 @@ class BayesRisk(Record):
         low, high = self.bounds
         return {
             "risk": supported(self.risk, high - low),
-            "bounds": f"{interval(low, high)}, {'proved' if self.certified else 'estimated'}",
+            "bounds": describe_bounds(self.bounds, self.certified),
             "cost": brief(self.cost),
             **self.policy._rows(),
             "discretisation": self.discretisation,
@@ -200,10 +212,9 @@ def _minimize(
     size = max(least + problem.step_cost(cost) / unit, floor)
 
     def settle(level: Level, last: Answer | None) -> Answer:
-        accuracy = settings.target * max(abs(last.estimate) if last else size, floor) * unit / 15
-        solution = level.solve(
-            cost, min(accuracy, 1e-4 * problem.scale(cost)), last and last.solution
-        )
+        goal = settings.target * max(abs(last.estimate) if last else size, floor) * unit
+        accuracy = iteration_accuracy(problem, cost, goal)
+        solution = level.solve(cost, accuracy, last.solution if last else None)
         low = offset - solution.upper / unit - rounding
         high = offset - solution.lower / unit + rounding
         low = max(low, last.low) if last and level.certified else low
@@ -239,4 +250,5 @@ def _offset(problem: Problem, cost: float, misses: Floats) -> Floats:
 
 
 def _floor(problem: Problem, cost: float) -> float:
+    """The risk below which tolerances are absolute."""
     return 1e-6 * problem.scale(cost) * problem.registered

@@ -17,7 +17,7 @@ from rewardrate._solvers.rate import maximize_reward_rate
 from rewardrate._stopping.problem import Problem
 from rewardrate._task import Task, check_task
 
-MAX_CELLS = 1_000_000
+_MAX_CELLS = 1_000_000
 _FEWEST_SHARED = 16  # cells, below which single solves are cheaper
 
 
@@ -98,12 +98,13 @@ def reward_rate_surface(
             f"priors has shape {beliefs.shape} and non_decision_times {times.shape}; give a row of "
             f"{count} probabilities for each prior, and a list of times"
         )
-    if len(beliefs) * len(times) > MAX_CELLS:
+    if len(beliefs) * len(times) > _MAX_CELLS:
         raise SizeError(
             f"priors and non_decision_times make {len(beliefs) * len(times):,} pairs, and the "
-            f"limit is {MAX_CELLS:,}; use fewer, and interpolate"
+            f"limit is {_MAX_CELLS:,}; use fewer, and interpolate"
         )
     tasks = [task.replace(non_decision_time=time) for time in times]
+    # The rate, its bounds and the thresholds. What no family settles stays NaN for a single solve.
     fields = np.full((5, len(beliefs), len(times)), np.nan)
     for columns, problems in _families(tasks):
         if len(beliefs) * len(columns) >= _FEWEST_SHARED:
@@ -122,10 +123,13 @@ def reward_rate_surface(
 
 def _families(tasks: list[Task]) -> list[tuple[list[int], list[Problem]]]:
     """The tasks that have the same stopping problem, and a pair of thresholds to solve it."""
+    if not tasks[0].deadline.memoryless:
+        return []
     families: dict[str, tuple[list[int], list[Problem]]] = {}
-    for column, task in enumerate(tasks if tasks[0].deadline.memoryless else []):
+    for column, task in enumerate(tasks):
         problem = Problem.of(task, task.rewards)
         if problem.has_thresholds and problem.fixed_time > 0 and problem.rewards.diagonal().all():
+            # Only the time of a step can differ, with the fraction of a step in the delay.
             columns, problems = families.setdefault(f"{problem.step(0)[1]:.11e}", ([], []))
             columns.append(column)
             problems.append(problem)

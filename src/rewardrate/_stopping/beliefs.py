@@ -20,6 +20,7 @@ from rewardrate._stopping.grid_level import GridSolution, nearby_plans
 from rewardrate._stopping.problem import MAX_HORIZON, Problem
 
 _LAYER_WORK = 5_000  # what a layer costs however small it is; a posterior costs 1
+_ENTRY_WORK = 1.3  # for each hypothesis in each belief that is placed on the grid
 _CHUNK = 2**13
 
 
@@ -58,10 +59,11 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
     """Expand from the prior; `cutoff` is a chance, for beliefs where the grid says to sample."""
     problem, grid, cost = coarse.problem, coarse.grid, coarse.cost
     last = MAX_HORIZON if problem.stationary else len(problem.survival)
-    step_error = max(coarse.upper - coarse.lower, coarse.typical_gap) / 10
+    step_error = max(coarse.gap, coarse.typical_gap) / 10
     upper = with_last_step(coarse, coarse.values, cost)
     exchangeable = _exchangeable(table, problem)
-    table, each = table + 1e-100, table.size if exchangeable else table.shape[1]
+    table = table + 1e-100  # Every symbol must lead somewhere.
+    expansion_work = table.size if exchangeable else table.shape[1]
     # Where a symbol rules a hypothesis out, these only merge equal beliefs one layer late.
     moves = fingerprints(table, floor=0)[:, :, None]
     beliefs, chance = problem.prior[:, None], np.ones(1)
@@ -69,18 +71,17 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
     found, all_marks, closed, corner_parts, weight_parts = [], [], [], [], []
     first, work, weighty = 0, 0.0, 1
     for step in range(last + 1):
-        row = 0 if problem.stationary else step
+        row = problem.row(step)
         beliefs = np.sort(beliefs, axis=0) if exchangeable else beliefs
         corners, weights = grid.locate(beliefs)
-        bound = np.minimum(
-            np.einsum("cn,cn->n", upper[row].take(corners), weights),
-            problem.onward_ceiling(beliefs, cost, row),
-        )
+        bound = onward_bound(problem, cost, beliefs, row, upper[row].take(corners), weights)
         doubt = np.minimum(bound - problem.stop(beliefs, cost), step_error)
         wanted = chance * doubt > cutoff * step_error
+        # Counting what a fourfold cutoff would have expanded shows how the beliefs multiply.
         weighty += int(np.count_nonzero(chance * doubt > 4 * cutoff * step_error))
-        work += _LAYER_WORK + 1.3 * beliefs.size + each * int(np.count_nonzero(wanted))
-        wanted &= step < last and work + 1.3 * table.size * wanted.sum() / 4 <= most_work
+        count = int(np.count_nonzero(wanted))
+        work += _LAYER_WORK + _ENTRY_WORK * beliefs.size + expansion_work * count
+        wanted &= step < last and work + _ENTRY_WORK * table.size * count / 4 <= most_work
         expanded, rest = wanted.nonzero()[0], (~wanted).nonzero()[0]
         marks = fingerprints(beliefs)
         found.append(beliefs)
@@ -93,9 +94,7 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
         parents = beliefs.take(expanded, axis=1)
         chances = (problem.step(step)[0] * table.T) @ parents
         if exchangeable:
-            after = fingerprints(
-                np.sort((table[..., None] * parents[:, None]).reshape(len(table), -1), axis=0)
-            )
+            after = _sorted_fingerprints(table, parents)
         else:
             after = (marks.take(expanded, axis=1)[:, None] + moves).reshape(2, -1)
         labels, examples = _merge(after)
@@ -115,6 +114,19 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
     return BeliefGraph(layers, beliefs, marks, *closure, exchangeable, work, growth)
 
 
+def onward_bound(
+    problem: Problem,
+    cost: float,
+    beliefs: Floats,
+    rows: int | Ints,
+    at_corners: Floats,
+    weights: Floats,
+) -> Floats:
+    """No rule that samples at these beliefs gains more, by a grid's bounds or by the ceiling."""
+    on_grid = np.einsum("cn,cn->n", at_corners, weights)
+    return np.asarray(np.minimum(on_grid, problem.onward_ceiling(beliefs, cost, rows)))
+
+
 def with_last_step(coarse: GridSolution, values: Floats, cost: float) -> Floats:
     """A grid's upper bounds, with a row for the step at which backward induction started."""
     if coarse.problem.stationary:
@@ -127,6 +139,13 @@ def _joined(parts: list[Any]) -> Any:
     whole = np.concatenate(parts, axis=-1)
     parts.clear()
     return whole
+
+
+def _sorted_fingerprints(table: Floats, parents: Floats) -> Floats:
+    """Of the posterior after each symbol, whatever the order of its entries."""
+    posteriors = (table[..., None] * parents[:, None]).reshape(len(table), -1)
+    posteriors.sort(axis=0)
+    return fingerprints(posteriors)
 
 
 def _merge(marks: Floats) -> tuple[Ints, Ints]:
@@ -147,6 +166,7 @@ def _exchangeable(table: Floats, problem: Problem) -> bool:
         return np.asarray(rounded[..., np.lexsort(rounded.reshape(-1, matrix.shape[-1]))])
 
     order = np.arange(len(table))
+    # A rotation and a swap together make every permutation.
     generators = np.roll(order, 1), np.r_[1, 0, order[2:]]
     outcomes = problem.outcomes / (
         np.abs(problem.outcomes).max(axis=(1, 2), keepdims=True) + 1e-300

@@ -15,7 +15,7 @@ from rewardrate._policies.base import Policy
 from rewardrate._policies.region import from_plans
 from rewardrate._stopping.chain import Chain
 from rewardrate._stopping.iteration import appraise, optimise
-from rewardrate._stopping.level import Level, Solution, held
+from rewardrate._stopping.level import Level, Solution, hold_unbent
 from rewardrate._stopping.problem import Problem
 from rewardrate.simplex import Grid, LogOddsGrid
 
@@ -30,8 +30,10 @@ class GridSolution(Solution):
     problem: Problem
     grid: Grid
     values: Floats
+    """(steps, N): upper bounds on G."""
     sampling: Bools
     onward: Floats
+    """(steps, 2, m, N): the reward and the time of sampling at each node."""
     first_plan: Floats
     """(2, m): the reward and time of the best way found to start sampling from the prior."""
     allowance: float
@@ -46,10 +48,12 @@ class GridSolution(Solution):
     def policy(self, cost: float) -> Policy:
         problem = self.problem
         plans = self.onward[:, 0] - cost * self.onward[:, 1]
+        # The prior joins the nodes, with its own plan at the first step and a copy at the others.
         plans = np.concatenate([plans, plans[..., :1]], axis=2)
         plans[0, :, -1] = self.first_plan[0] - cost * self.first_plan[1]
         nodes = np.column_stack([self.grid.nodes, problem.prior])
-        return held(from_plans(problem.payoffs(cost), plans, nodes, problem.stationary), problem)
+        rule = from_plans(problem.payoffs(cost), plans, nodes, problem.stationary)
+        return hold_unbent(rule, problem)
 
     def bounds_at(self, points: Floats) -> tuple[Floats, Floats]:
         """Bounds on G_0 at the columns of `points`."""
@@ -65,6 +69,11 @@ class GridSolution(Solution):
         """The mean distance between the bounds, over the nodes that sample."""
         gaps = self.values[0] - (self.plans[0] * self.grid.nodes).sum(axis=0)
         return float(gaps[self.sampling[0]].mean()) if self.sampling[0].any() else 0.0
+
+    @property
+    def lacks_symbols(self) -> bool:
+        """Whether more symbols would narrow the bounds more than more nodes would."""
+        return 4 * self.allowance > self.gap
 
     @property
     def rule_gap(self) -> float:
@@ -98,21 +107,12 @@ class GridLevel(Level):
         problem = self.problem
         accuracy = max(accuracy, self.slack)
         if isinstance(previous, GridSolution) and previous.grid is self.grid:
-            accuracy = max(accuracy, (previous.upper - previous.lower) / 100)
+            accuracy = max(accuracy, previous.gap / 100)
         guess, onward = self._start(cost, previous)
         values, sampling = optimise(problem, self.chain, cost, accuracy, guess)
         onward = appraise(problem, self.chain, cost, accuracy, sampling, onward)
         upper, plan = self._upper_at_prior(values, cost), self._first_plan(onward, cost)
-        allowance = elsewhere = 0.0
-        if not problem.model.brackets:
-            # A quadrature errs either way, and by less than one of half its size does. At one
-            # belief the two may agree by chance, and both miss the far tails.
-            rough, _ = optimise(problem, self._rough_chain, cost, accuracy, values[0])
-            change = np.abs(rough - values)[0]
-            chance = change.sum() / max(sampling[0].sum(), 1) * self._share_of_typical_error
-            tails = 0.1 * problem.scale(cost) / self.symbols**2
-            allowance = 2 * abs(self._upper_at_prior(rough, cost) - upper) + chance + tails
-            elsewhere = max(2 * float(change.max()) + tails, allowance)
+        allowance, elsewhere = self._allowances(cost, accuracy, values, sampling, upper)
         options = (
             problem.answer(problem.prior[:, None], cost)[:, 0],
             plan @ problem.prior - [allowance, 0],
@@ -123,9 +123,25 @@ class GridLevel(Level):
             cost, upper + allowance, reward, time, problem, self.grid, *arrays, allowance, elsewhere
         )
 
+    def _allowances(
+        self, cost: float, accuracy: float, values: Floats, sampling: Bools, upper: float
+    ) -> tuple[float, float]:
+        """For a quadrature's error, at the prior and elsewhere."""
+        problem = self.problem
+        if problem.model.brackets:
+            return 0.0, 0.0
+        # A quadrature errs either way, and by less than one of half its size does. At one belief
+        # the two may agree by chance, and both miss the far tails.
+        rough, _ = optimise(problem, self._rough_chain, cost, accuracy, values[0])
+        change = np.abs(rough - values)[0]
+        chance = change.sum() / max(sampling[0].sum(), 1) * self._share_of_typical_error
+        tails = 0.1 * problem.scale(cost) / self.symbols**2
+        at_prior = 2 * abs(self._upper_at_prior(rough, cost) - upper) + chance + tails
+        return at_prior, max(2 * float(change.max()) + tails, at_prior)
+
     def refine(self, solution: Solution, goal: float, effort: float) -> Level | None:
         assert isinstance(solution, GridSolution)
-        gap = max(solution.upper - solution.lower, solution.rule_gap / 3)
+        gap = max(solution.gap, solution.rule_gap / 3)
         return self.finer(solution, gap / goal, effort)
 
     @property
@@ -141,6 +157,7 @@ class GridLevel(Level):
         return np.asarray(onward[0, :, :, np.argmax(reward - cost * time)])
 
     def _start(self, cost: float, previous: Solution | None) -> tuple[Floats, Floats]:
+        """First guesses at the upper bounds, and at the reward and time of sampling."""
         nodes = self.grid.nodes
         if not isinstance(previous, GridSolution) or not self.problem.stationary:
             return self.problem.ceiling(nodes, cost), np.zeros((2, *nodes.shape))

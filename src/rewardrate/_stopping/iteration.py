@@ -6,6 +6,7 @@ Arrays have a first axis of steps, of length one if the problem is stationary.
 from __future__ import annotations
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,21 +20,33 @@ _MAX_ROUNDS = 60
 _NOISE = 4e-15  # of one step of a chain, relative to the payoffs
 
 
+class _Limits(NamedTuple):
+    scale: float
+    """The size of the payoffs."""
+    longest: float
+    """The most steps that can pay."""
+    tolerance: float
+    """The error that each of them may have."""
+
+
 def optimise(
     problem: Problem, chain: Chain, cost: float, accuracy: float, guess: Floats
 ) -> tuple[Floats, Bools]:
     """Upper bounds on G at the nodes, and where the rule that attains them samples."""
     stop = problem.stop(chain.grid.nodes, cost)
-    if not problem.stationary:
-        upper = np.empty((len(problem.survival), len(stop)))
-        values = problem.ceiling(chain.grid.nodes, cost)
-        for step in reversed(range(len(upper))):
-            survival, time = problem.step(step)
-            values = np.maximum(
-                survival * chain.expect(values) - cost * time, stop, out=upper[step]
-            )
-        return upper, upper > stop
+    if problem.stationary:
+        return _iterate_policies(problem, chain, cost, accuracy, stop, guess)
+    upper = np.empty((len(problem.survival), len(stop)))
+    values = problem.ceiling(chain.grid.nodes, cost)
+    for step in reversed(range(len(upper))):
+        survival, time = problem.step(step)
+        values = np.maximum(survival * chain.expect(values) - cost * time, stop, out=upper[step])
+    return upper, upper > stop
 
+
+def _iterate_policies(
+    problem: Problem, chain: Chain, cost: float, accuracy: float, stop: Floats, guess: Floats
+) -> tuple[Floats, Bools]:
     survival, time = problem.step(0)
     scale, longest, tolerance = _limits(problem, cost, accuracy)
     # Undercharging each step by the tolerance makes any solution within it a true upper bound.
@@ -101,7 +114,7 @@ def _evaluate(
     hypothesis: int,
     sampling: Bools,
     values: Floats,
-    limits: tuple[float, float, float],
+    limits: _Limits,
 ) -> Floats:
     """(2, N): no more than the reward, and no less than the time, of a stationary rule."""
     survival, time = problem.step(0)
@@ -122,13 +135,13 @@ def _evaluate(
     return onward
 
 
-def _limits(problem: Problem, cost: float, accuracy: float) -> tuple[float, float, float]:
-    """The size of the payoffs, the most steps that pay, and the error that each may have."""
+def _limits(problem: Problem, cost: float, accuracy: float) -> _Limits:
     scale = problem.scale(cost)
     survival, time = problem.step(0)
     longest = max(1 / max(1 - survival, cost * time / (2 * scale)), 1.0)
     # Rules rarely take a tenth of those steps.
-    return scale, longest, max(min(10 * accuracy, scale / 20) / longest, _NOISE * scale)
+    tolerance = max(min(10 * accuracy, scale / 20) / longest, _NOISE * scale)
+    return _Limits(scale, longest, tolerance)
 
 
 def _correction(

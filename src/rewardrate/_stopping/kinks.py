@@ -15,7 +15,8 @@ from scipy import special
 
 from rewardrate._arrays import Floats, Ints
 
-STENCIL = np.arange(-7, 9)
+_BEHIND, _AHEAD = 7, 8
+STENCIL = np.arange(-_BEHIND, _AHEAD + 1)
 """The nodes that describe a function between nodes 0 and 1."""
 
 
@@ -46,9 +47,7 @@ class Kinks:
         size = scores.shape[1]
         best = scores.argmax(axis=0)
         values = options[:, best, np.arange(size)]
-        lead = scores[-1] - scores[:-1].max(axis=0)
-        grazes = 2 * np.abs(lead[1:-1]) < np.abs(lead[2:] + lead[:-2] - 2 * lead[1:-1])
-        cells = ((best[7:-8] != best[8:-7]) | grazes[6:-7] | grazes[7:-6]).nonzero()[0] + 7
+        cells = _suspect_cells(scores, best)
         around = cells[:, None] + STENCIL
         fine = scores.take(around, axis=1) @ self._interpolation
         winners = fine.argmax(axis=0)
@@ -62,7 +61,7 @@ class Kinks:
         left = fine[before, cell, part] - fine[after, cell, part]
         right = fine[after, cell, part + 1] - fine[before, cell, part + 1]
         kinks = cells[cell] + (part + left / (left + right + 1e-300)) / self.parts
-        return values, kinks, np.concatenate([best[7:8], after])
+        return values, kinks, np.concatenate([best[_BEHIND : _BEHIND + 1], after])
 
     @cached_property
     def _to_powers(self) -> Floats:
@@ -87,3 +86,13 @@ class Kinks:
         middles = (np.arange(self.parts) + 0.5) / self.parts - 0.5
         powers = np.vander(middles, len(STENCIL) + 1, True)[:, 1:]
         return np.asarray((bernoulli_at_half - powers) / orders @ self._to_powers)
+
+
+def _suspect_cells(scores: Floats, best: Ints) -> Ints:
+    """The nodes, with a whole stencil around them, just after which the best option may change."""
+    lead = scores[-1] - scores[:-1].max(axis=0)
+    # A lead that is small beside its curvature may cross zero and come back between two nodes.
+    grazes = 2 * np.abs(lead[1:-1]) < np.abs(lead[2:] + lead[:-2] - 2 * lead[1:-1])
+    changes = best[_BEHIND:-_AHEAD] != best[_BEHIND + 1 : 1 - _AHEAD]
+    grazed = grazes[_BEHIND - 1 : 1 - _AHEAD] | grazes[_BEHIND : 2 - _AHEAD]
+    return np.asarray((changes | grazed).nonzero()[0] + _BEHIND)

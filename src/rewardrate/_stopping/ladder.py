@@ -24,22 +24,19 @@ def first_level(problem: Problem, cost: float, goal: float) -> Level:
     if len(problem.prior) == 2:
         return LatticeLevel.first(problem, cost)
     level = SimplexLevel.first(problem, cost)
-    return (
-        _BeforeReachable(problem, level.grid, level.symbols, level.slack)
-        if problem.model.exact
-        else level
-    )
+    if problem.model.exact:
+        return _BeforeReachable(problem, level.grid, level.symbols, level.slack)
+    return level
 
 
 def solve_on_grid(problem: Problem, cost: float, goal: float, effort: float) -> GridSolution:
     """Bounds at every belief, typically `goal` apart if `effort` allows it."""
-    level: GridLevel | None = (LatticeLevel if len(problem.prior) == 2 else SimplexLevel).first(
-        problem, cost
-    )
+    kind = LatticeLevel if len(problem.prior) == 2 else SimplexLevel
+    level: GridLevel | None = kind.first(problem, cost)
     solution = None
     while level:
         solution = level.solve(cost, goal / 20, solution)
-        gap = max(solution.typical_gap, solution.upper - solution.lower)
+        gap = max(solution.typical_gap, solution.gap)
         level = level.finer(solution, gap / goal, effort) if gap > goal else None
     assert solution
     return solution
@@ -47,10 +44,12 @@ def solve_on_grid(problem: Problem, cost: float, goal: float, effort: float) -> 
 
 @dataclass(frozen=True, eq=False)
 class _BeforeReachable(SimplexLevel):
+    """A first grid, which hands over to the reachable beliefs instead of growing finer."""
+
     def refine(self, solution: Solution, goal: float, effort: float) -> Level:
         assert isinstance(solution, GridSolution)
         # Try a few beliefs first, to see how they multiply. On three symbols they hardly do.
-        cutoff, gap = 3e-4, solution.upper - solution.lower
+        cutoff, gap = 3e-4, solution.gap
         if self.chain.tables.poorer.shape[1] <= 3 and gap > 0:
             cutoff = float(np.clip(goal / gap / 150, 1e-5, cutoff))
         return ReachableLevel.on(self, solution, cutoff, effort)
@@ -62,7 +61,7 @@ def _suits_running_sum(problem: Problem) -> bool:
         return False
     if model.count > 2:
         # The running sum must answer in the end, so it cannot wait out a faint hazard.
-        waits = problem.stationary and problem.can_wait and problem.rewards.max(axis=1).min() < 0
+        waits = problem.stationary and problem.certainty_may_wait(0.0)
         return not (waits and problem.survival[0] > 0.98 and model.count <= MOST_ON_GRID)
     # The lattice is faster without a deadline, and takes the extreme pairs.
     ordinary = problem.has_thresholds and problem.prior.min() > 1e-6
@@ -70,4 +69,5 @@ def _suits_running_sum(problem: Problem) -> bool:
 
 
 def _rule_on_grid(problem: Problem, cost: float) -> Policy:
+    """A rough rule for the beliefs that no running sum leads to."""
     return solve_on_grid(problem, cost, 1e-4 * problem.scale(cost), 0.25).policy(cost)

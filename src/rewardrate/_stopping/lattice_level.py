@@ -23,6 +23,8 @@ from rewardrate.simplex import LogOddsGrid
 
 _NODES = 2**17  # in a default solve's largest level
 _NODE_STEPS = 2_500_000  # the same under a deadline, summed over the steps
+_FEWEST_NODES = 96
+_MOST_SYMBOLS = 2**17
 _WIDEST = 36.0  # log-odds beyond which a belief rounds to certainty
 
 
@@ -32,17 +34,17 @@ class LatticeLevel(GridLevel):
 
     @classmethod
     def first(cls, problem: Problem, cost: float) -> LatticeLevel:
-        if problem.can_wait and problem.payoffs(cost).max(axis=1).min() < 0:
-            low, high = -24.0, 24.0  # Even certainty may go on sampling, to wait for the deadline.
+        if problem.certainty_may_wait(cost):
+            low, high = -24.0, 24.0  # No belief is sure to stop, so there is no window to find.
         else:
             survey = LogOddsGrid(-_WIDEST, 0.25, int(8 * _WIDEST) + 1)
             upper = problem.survival.max() * problem.ceiling(survey.nodes, cost)
-            low, high = _window(
-                problem, cost, survey, upper[None] - cost * problem.step_time.min(), 0
-            )
+            upper -= cost * problem.step_time.min()
+            low, high = _window(problem, cost, survey, upper[None], 0)
+        # Three nodes to the typical move of one observation.
         spread = math.sqrt(8 * (1 - problem.overlaps[0, 1]))
         most = min(1024, _most_nodes(problem) / 8)
-        count = np.clip(3 * (high - low) / max(spread, 1e-9), min(96, most), most)
+        count = np.clip(3 * (high - low) / max(spread, 1e-9), min(_FEWEST_NODES, most), most)
         return cls._covering(problem, low, high, (high - low) / count, 64, 0.0)
 
     @classmethod
@@ -77,18 +79,16 @@ class LatticeLevel(GridLevel):
         negligible = solution.typical_gap / shrink / 100
         low, high = _window(problem, solution.cost, old, solution.values, negligible)
         wider = high - low > 1.4 * old.spacing * old.count
+        # The error goes as the square of the spacing.
         finer = 1 if wider else first_of_equal_steps(1.2 * math.sqrt(shrink), 16)
         most = min(effort * _most_nodes(problem), MAX_STORED / 8 / len(problem.survival))
-        spacing = max(min(old.spacing / finer, (high - low) / 96), (high - low) / most, 1e-9)
+        spacing = min(old.spacing / finer, (high - low) / _FEWEST_NODES)
+        spacing = max(spacing, (high - low) / most, 1e-9)
         # Unlike nodes, symbols cost little; a quadrature needs many more of them.
         growth = finer if problem.model.brackets else finer**2
-        symbols = int(min(self.symbols * growth * 1.2, 2**17))
-        lacks_symbols = 4 * solution.allowance > solution.upper - solution.lower
-        if (
-            spacing > old.spacing / 1.2
-            and not wider
-            and not (lacks_symbols and symbols > self.symbols)
-        ):
+        symbols = int(min(self.symbols * growth * 1.2, _MOST_SYMBOLS))
+        gains_symbols = solution.lacks_symbols and symbols > self.symbols
+        if spacing > old.spacing / 1.2 and not wider and not gains_symbols:
             return None
         slack = solution.typical_gap / finer**2 / 100 * (not wider)
         return self._covering(problem, low, high, spacing, symbols, slack)
@@ -119,6 +119,7 @@ def _window(
     if low > high + 1.5 * grid.spacing:  # One choice is best throughout.
         return -1.0, 1.0
     low, high = min(low, high), max(low, high)
+    # Leave a margin; where the bend runs off the lattice, go as far again.
     low -= 2 * grid.spacing if low > first else last - first
     high += 2 * grid.spacing if high < last else last - first
     return float(max(low, -_WIDEST)), float(min(high, _WIDEST))

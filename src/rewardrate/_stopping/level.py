@@ -26,6 +26,10 @@ class Solution(ABC):
         return self.reward - self.cost * self.time
 
     @property
+    def gap(self) -> float:
+        return self.upper - self.lower
+
+    @property
     def estimate(self) -> float:
         """The best guess at G. The two bounds usually err by about as much."""
         return (self.lower + self.upper) / 2
@@ -72,7 +76,7 @@ class Level(ABC):
         """
 
 
-def held(policy: Policy, problem: Problem) -> Policy:
+def hold_unbent(policy: Policy, problem: Problem) -> Policy:
     """Keep thresholds as they are from the last step that a horizon of our own leaves unbent."""
     if problem.unbent is None or not isinstance(policy, ThresholdPolicy):
         return policy

@@ -22,7 +22,15 @@ from rewardrate._task import Task
 
 MAX_HORIZON = 50_000
 """The most steps that are solved one by one. What lies beyond them goes into the bounds."""
-_NEAR = 6_000
+TRY_MSPRT = (
+    "settle for an MSPRTPolicy: tune_policy(task, MSPRTPolicy) seeks its best level, and where "
+    "that is too large as well, simulate can compare levels"
+)
+"""The advice for a task that is too large to solve."""
+_NEAR = 6_000  # steps within which a deadline is solved right up to, to show the whole rule
+_FIRST_SEARCH = 512  # steps; most horizons are found among these, which are cheap to look at
+_PASSED = 1e-11  # the chance of registering at which the deadline counts as past
+_NEARLY_PASSED = 1e-4  # the same, if the evidence has also settled the question
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +42,9 @@ class Problem:
     rewards: Floats
     delays: Floats
     registered: float
+    """The chance that an answer given at once registers."""
     fixed_time: float
+    """The mean length of a trial that is answered at once, before any delay."""
     survival: Floats
     """s_n; one entry if `stationary`."""
     step_time: Floats
@@ -48,6 +58,7 @@ class Problem:
     @classmethod
     def of(cls, task: Task, rewards: Floats) -> Problem:
         stationary = task.deadline.memoryless
+        # Error costs may have other choices than the task, if it has no delays.
         delays = task.error_delay if task.error_delay.any() else np.zeros_like(rewards)
         safe = (rewards >= 0) & (delays == 0)
         horizon, unbent = (1, None) if stationary else _horizon(task, safe)
@@ -98,6 +109,14 @@ class Problem:
             return float(self.step_time[0] / (1 - self.survival[0]))
         return float(self.step_time @ np.append(1, self.survival[:-1].cumprod()))
 
+    def trial_time(self, time: float) -> float:
+        """The mean length of a whole trial, under a rule that takes `time` in this problem."""
+        return self.fixed_time + self.registered * time
+
+    def certainty_may_wait(self, cost: float) -> bool:
+        """Whether some hypothesis has only losing answers, and a deadline to wait for instead."""
+        return bool(self.can_wait and self.payoffs(cost).max(axis=1).min() < 0)
+
     def payoffs(self, cost: float) -> Floats:
         return self.rewards - cost * self.delays
 
@@ -107,8 +126,12 @@ class Problem:
 
     def step(self, index: int) -> tuple[float, float]:
         """s_n and τ_n."""
-        index = 0 if self.stationary else index
-        return float(self.survival[index]), float(self.step_time[index])
+        row = self.row(index)
+        return float(self.survival[row]), float(self.step_time[row])
+
+    def row(self, step: int) -> int:
+        """Where arrays that run over the steps keep this one."""
+        return 0 if self.stationary else step
 
     def step_cost(self, cost: float) -> float:
         """About what the first observations cost, in time and in the risk of a miss."""
@@ -165,26 +188,33 @@ def _horizon(task: Task, safe: Bools) -> tuple[int, int | None]:
     """The steps to solve: until the deadline has passed, or both it and all doubt nearly have.
 
     `safe` marks the answers that never lose. Without one, even certainty may wait for the deadline.
+    The second result is `Problem.unbent`.
     """
     model = task.observations.sufficient
     alike = model.alike()
     waits = (alike @ ~safe).all(axis=1).any()
     overlap = 1.0 if waits else _overlaps(model)[~alike].max(initial=0.0)
-    # Steps that no trial reaches are still solved if the deadline is near, to show the whole rule.
-    near, doubt = _NEAR, 1e-12
-    if model.count > 2 and isinstance(model, Normal):  # The sums to follow fan out with the means.
-        near = int(np.clip(_NEAR / max(8 * np.ptp(model.means), 1), 32, _NEAR))
-    elif model.count > 2:
-        near, doubt = _NEAR // 10, 1e-10 if model.exact else 1e-6
-    for limit in (512, _NEAR, MAX_HORIZON):
+    near, doubt = _near_and_doubt(model)
+    for limit in (_FIRST_SEARCH, _NEAR, MAX_HORIZON):
         steps = np.arange(limit + 1)
         alive = task.deadline.survival(task.non_decision_time + task.step_duration * steps)
         alive = alive / alive[0]
         settled = alive * overlap**steps < doubt
-        over = (alive < 1e-11) | (settled & (alive < 1e-4))
+        over = (alive < _PASSED) | (settled & (alive < _NEARLY_PASSED))
+        # Solve to the deadline if it is near, or if stopping short would not halve the work.
         if over[: near + 1].any() or (over.any() and not settled[: over.argmax() // 2].any()):
             return int(over.argmax()), None
         if limit >= near and settled[: MAX_HORIZON // 2].any():
             reached = max(int(settled.argmax()), 8)
+            # A horizon bends thresholds well before it falls, so they get as many steps again.
             return (2 * reached, reached) if model.count == 2 else (reached, None)
     return MAX_HORIZON, None
+
+
+def _near_and_doubt(model: Observations) -> tuple[int, float]:
+    """The steps that are cheap to solve even if no trial reaches them, and a negligible doubt."""
+    if model.count == 2:
+        return _NEAR, 1e-12
+    if isinstance(model, Normal):  # The sums to follow fan out with the means.
+        return int(np.clip(_NEAR / max(8 * np.ptp(model.means), 1), 32, _NEAR)), 1e-12
+    return _NEAR // 10, 1e-10 if model.exact else 1e-6

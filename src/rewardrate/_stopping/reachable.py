@@ -9,14 +9,15 @@ import numpy as np
 from rewardrate._arrays import Bools, Floats, frozen
 from rewardrate._policies.base import Policy
 from rewardrate._policies.region import RegionPolicy
-from rewardrate._stopping.beliefs import BeliefGraph, explore, with_last_step
+from rewardrate._stopping.beliefs import BeliefGraph, explore, onward_bound, with_last_step
 from rewardrate._stopping.grid_level import GridSolution
 from rewardrate._stopping.iteration import optimise
 from rewardrate._stopping.level import Level, Solution
 from rewardrate._stopping.simplex_level import SimplexLevel
 
 _WORK = 24_000_000  # of `explore`, in a default solve's largest level
-_TAIL = 0.45  # The odds of escaping ** _TAIL go about as cutoff ** _TAIL.
+_TAIL = 0.45
+"""If a share e of the trials reach a closed belief, e ** -_TAIL - 1 goes as cutoff ** -_TAIL."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +80,8 @@ class ReachableLevel(Level):
             values[2] = problem.answer(graph.beliefs, cost)[1]
         around = with_last_step(coarse, on_grid, cost).take(graph.corners)
         steps = 0 if problem.stationary else graph.corners[0] // on_grid.shape[1]
-        bound = np.minimum(
-            np.einsum("cn,cn->n", around, graph.weights),
-            problem.onward_ceiling(graph.beliefs.take(graph.closed, axis=1), cost, steps),
-        )
+        closed = graph.beliefs.take(graph.closed, axis=1)
+        bound = onward_bound(problem, cost, closed, steps, around, graph.weights)
         values[0, graph.closed] = np.maximum(bound, values[0].take(graph.closed))
         gain = graph.fallback[0] - cost * graph.fallback[1]
         better = (gain > values[1].take(graph.closed)).nonzero()[0]
@@ -109,25 +108,29 @@ class ReachableLevel(Level):
         return self.graph.work / _WORK + self.grid_level.load(self.coarse)
 
     def refine(self, solution: Solution, goal: float, effort: float) -> Level | None:
-        level, coarse, layers = self.grid_level, self.coarse, self.graph.work / _WORK
-        gap, goal = solution.upper - solution.lower, 0.9 * goal
+        """Share the effort between a finer grid and a lower cutoff."""
+        level, coarse = self.grid_level, self.coarse
+        grid_load, layer_load = level.load(coarse), self.graph.work / _WORK
+        gap, goal = solution.gap, 0.9 * goal
         # The gap is the grid's, times the share of the trials that reach a closed belief.
         escaping = float(np.clip(gap / _gap(coarse), 1e-12, 0.9))
         growth = float(np.clip(0.8 * self.graph.growth, 0.1, 0.9))
         if escaping > 0.6 and len(self.graph.layers) < 8:  # So many symbols defeat the layers.
             return level.finer(coarse, _gap(coarse) / goal, effort)
-        # It falls as the grid's load to the power a, and as the layers' load to the power b.
-        a = 2 / (len(self.problem.prior) - 1)
-        b = (1 - (escaping * min(goal / gap, 1) ** 0.4) ** _TAIL) / growth
-        balanced = (gap / goal * (level.load(coarse) * b / a) ** a * layers**b) ** (1 / (a + b))
-        share = min(balanced, effort * b / (a + b)) * a / b
+        # The gap falls as a power of each load, so the cheapest loads are in the powers' ratio.
+        grid_power = 2 / (len(self.problem.prior) - 1)
+        layer_power = (1 - (escaping * min(goal / gap, 1) ** 0.4) ** _TAIL) / growth
+        powers = grid_power + layer_power
+        rebalanced = (grid_load * layer_power / grid_power) ** grid_power
+        wanted = (gap / goal * rebalanced * layer_load**layer_power) ** (1 / powers)
+        share = min(wanted, effort * layer_power / powers) * grid_power / layer_power
         if _gap(coarse) ** 2 > 20 * goal * self.problem.scale(solution.cost):
             share = max(share, 0.03)  # for a good rule at the beliefs that are not reached
 
         def helps(load: float) -> bool:
             """Whether giving the grid this much, and the layers the rest, would gain anything."""
-            rest = max(effort - load, 0) / layers
-            return bool((load / self.grid_level.load(self.coarse)) ** a * rest**b > 1.2)
+            rest = max(effort - load, 0) / layer_load
+            return bool((load / grid_load) ** grid_power * rest**layer_power > 1.2)
 
         while (
             share > 2 * level.load(coarse)
@@ -137,11 +140,15 @@ class ReachableLevel(Level):
             level, coarse = finer, finer.solve(solution.cost, 0.0, coarse)
         if not helps(level.load(coarse)):
             return None
-        room = (effort - level.load(coarse)) / layers
-        allowed = min(goal / _gap(coarse), escaping / 1.5)
-        factor = ((allowed**-_TAIL - 1) / (escaping**-_TAIL - 1)) ** (1 / _TAIL)
-        factor = min(factor, max(room, 1e-3) ** (1 / growth), 1e5)
-        return self.on(level, coarse, self.cutoff / factor, effort)
+        room = (effort - level.load(coarse)) / layer_load
+        needed = _cutoff_fall(escaping, min(goal / _gap(coarse), escaping / 1.5))
+        affordable = max(room, 1e-3) ** (1 / growth)
+        return self.on(level, coarse, self.cutoff / min(needed, affordable, 1e5), effort)
+
+
+def _cutoff_fall(escaping: float, allowed: float) -> float:
+    """By what factor the cutoff must fall for the share that escapes to come down to `allowed`."""
+    return float(((allowed**-_TAIL - 1) / (escaping**-_TAIL - 1)) ** (1 / _TAIL))
 
 
 def _gap(coarse: GridSolution) -> float:

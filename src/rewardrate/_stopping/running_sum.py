@@ -15,12 +15,12 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import special
 
-from rewardrate._arrays import frozen
+from rewardrate._arrays import Floats, frozen
 from rewardrate._observations import Normal
 from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._policies.region import RegionPolicy, thresholds_from_log_odds
 from rewardrate._policies.running_sum import RunningSumPolicy
-from rewardrate._stopping.level import Level, Solution, held
+from rewardrate._stopping.level import Level, Solution, hold_unbent
 from rewardrate._stopping.problem import MAX_HORIZON, Problem
 from rewardrate._stopping.sum_lattice import Induction, SumLattice
 from rewardrate._sums import RunningSum
@@ -52,22 +52,28 @@ class RunningSumSolution(Solution):
             slope = statistic.drifts[0] - statistic.drifts[1]
             ends = np.sort(np.array([row[[0, -1]] for row in edges]) * slope, axis=1)
             ends += statistic.log_prior[0] - statistic.log_prior[1]
-            return held(thresholds_from_log_odds(*ends.T), problem)
-        elsewhere: Callable[[], Policy] = partial(self.level.solve_elsewhere, problem, self.cost)
-        if len(payoffs) > MOST_ON_GRID:
-            # Sample while the answer's regret exceeds what it is on the first boundaries.
-            beliefs = special.softmax(statistic.log_beliefs(edges[0], 0), axis=1).T
-            best = payoffs.max(axis=1)
-            regrets = best @ beliefs - problem.stop(beliefs, self.cost)
-            plan = frozen(best - regrets.min(initial=np.ptp(payoffs)))[:, None]
-            elsewhere = partial(RegionPolicy, payoffs, (plan,), True)
+            return hold_unbent(thresholds_from_log_odds(*ends.T), problem)
         choices = payoffs.shape[1]
         decisions = [
             frozen(np.where(row < choices, row, CONTINUE)) for row in self.induction.decisions
         ]
-        looks = ((np.arange(self.level.horizon * stride + 1) + stride // 2) // stride).tolist()
+        # Each step takes the boundaries of the nearest stride.
+        looks = ((np.arange(self.level.steps + 1) + stride // 2) // stride).tolist()
         by_step = tuple(edges[look] for look in looks), tuple(decisions[look] for look in looks)
+        elsewhere = self._elsewhere(payoffs, edges[0])
         return RunningSumPolicy(statistic, payoffs, *by_step, problem.stationary, elsewhere)
+
+    def _elsewhere(self, payoffs: Floats, first_edges: Floats) -> Callable[[], Policy]:
+        """How to make the rule for beliefs that no sum leads to."""
+        level = self.level
+        if len(payoffs) <= MOST_ON_GRID:
+            return partial(level.solve_elsewhere, level.problem, self.cost)
+        # Sample while the answer's regret exceeds what it is on the first boundaries.
+        beliefs = special.softmax(level.statistic.log_beliefs(first_edges, 0), axis=1).T
+        best = payoffs.max(axis=1)
+        regrets = best @ beliefs - level.problem.stop(beliefs, self.cost)
+        plan = frozen(best - regrets.min(initial=np.ptp(payoffs)))[:, None]
+        return partial(RegionPolicy, payoffs, (plan,), True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +83,7 @@ class RunningSumLevel(Level):
     stride: int
     """The observations taken at a time."""
     error: float
+    """Of the quadrature, relative to the payoffs."""
     solve_elsewhere: Callable[[Problem, float], Policy]
 
     @classmethod
@@ -100,6 +107,11 @@ class RunningSumLevel(Level):
         if overlaps.max(initial=0.0) < 0.5:  # So few observations settle everything.
             horizon = min(horizon, 2 + int(-28 / np.log(overlaps.max(initial=0.0))))
         return cls(problem, horizon, stride, _COARSEST, solve_elsewhere)
+
+    @property
+    def steps(self) -> int:
+        """The horizon, in observations."""
+        return self.horizon * self.stride
 
     @cached_property
     def statistic(self) -> RunningSum:
@@ -125,29 +137,32 @@ class RunningSumLevel(Level):
 
     @property
     def description(self) -> str:
-        spacing, steps = self._lattice.spacing, self.horizon * self.stride
-        text = f"running sums {spacing:.2g} deviations apart, {steps:,} steps"
+        text = f"running sums {self._lattice.spacing:.2g} deviations apart, {self.steps:,} steps"
         return text if self.stride == 1 else f"{text} taken {self.stride:,} at a time"
 
     def solve(self, cost: float, accuracy: float, previous: Solution | None) -> RunningSumSolution:
         induction, scale = self._lattice.induct(cost, reveal=False), self.problem.scale(cost)
-        if self.problem.step(self.horizon - 1)[0] == 0:
-            truncation = 0.0
-        elif (
-            isinstance(previous, RunningSumSolution)
-            and previous.level.horizon * previous.level.stride <= self.horizon * self.stride
-            and (previous.level.horizon == self.horizon or previous.truncation <= accuracy)
-            and cost >= 0.999 * previous.cost
-            and (cost <= 1.05 * previous.cost or previous.truncation <= accuracy)
-        ):
-            truncation = previous.truncation  # Dearer time makes trials shorter.
-        else:
-            truncation = 1.5 * max(self._lattice.induct(cost, reveal=True).gain - induction.gain, 0)
+        truncation = self._truncation(cost, accuracy, induction, previous)
         upper = induction.gain + self.error * scale + self.waste(cost) + truncation
         # The rule looks after every observation, which at worst stops it a little early.
         lower = induction.gain - self.error * scale - self.waste(cost) / 2
         reward = lower + cost * induction.time
         return RunningSumSolution(cost, upper, reward, induction.time, self, induction, truncation)
+
+    def _truncation(
+        self, cost: float, accuracy: float, induction: Induction, previous: Solution | None
+    ) -> float:
+        """What ending at the horizon may lose. The last measurement serves, if it still holds."""
+        if self.problem.step(self.horizon - 1)[0] == 0:
+            return 0.0
+        if isinstance(previous, RunningSumSolution):
+            old = previous.level
+            # A longer horizon loses less, and so does dearer time, which makes trials shorter.
+            holds = old.steps <= self.steps and cost >= 0.999 * previous.cost
+            tight = old.horizon == self.horizon and cost <= 1.05 * previous.cost
+            if holds and (tight or previous.truncation <= accuracy):
+                return previous.truncation
+        return 1.5 * max(self._lattice.induct(cost, reveal=True).gain - induction.gain, 0)
 
     def load(self, solution: Solution) -> float:
         assert isinstance(solution, RunningSumSolution)
@@ -160,17 +175,14 @@ class RunningSumLevel(Level):
         # What the horizon loses falls about exponentially, and work grows with its square.
         folds = math.log(max(0.3 * scale / max(left, 1e-300), 1.01))
         step_cost = problem.step_cost(solution.cost)
+        # Start from the stride that the goal needs, and lengthen it until the work fits.
         stride = min(1 + int(goal / (3 * step_cost + 1e-300)), self.stride)
         while True:
             aim = max(goal, 3 * (stride - 1) * step_cost)
-            longer = (
-                max(math.log(scale / aim) / folds, 1.2)
-                if left > aim / 2 and problem.stationary
-                else 1
-            )
-            if stride == self.stride or (
-                longer < 4 and longer**2 * (self.stride / stride) ** 1.3 < room
-            ):
+            too_short = left > aim / 2 and problem.stationary
+            longer = max(math.log(scale / aim) / folds, 1.2) if too_short else 1
+            fits = longer < 4 and longer**2 * (self.stride / stride) ** 1.3 < room
+            if fits or stride == self.stride:
                 break
             stride = min(math.ceil(1.3 * stride), self.stride)
         longer = min(longer, 4, max(room, 1) ** 0.5)

@@ -20,12 +20,13 @@ from rewardrate._stopping.grid_level import (
     nearby_plans,
 )
 from rewardrate._stopping.level import Solution
-from rewardrate._stopping.problem import Problem
+from rewardrate._stopping.problem import TRY_MSPRT, Problem
 from rewardrate.simplex import GradedGrid, SimplexGrid
 
 MAX_ENTRIES = 60_000_000
 """The most entries in the matrices of a chain: nodes × symbols × m × (m + 1)."""
 _MOVES = 6_000_000  # in a default solve's largest level
+_FIRST_NODES = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,7 @@ class SimplexLevel(GridLevel):
         overlaps = problem.overlaps[~problem.model.alike()]
         information = 4 * (1 - float(np.median(overlaps))) if overlaps.size else 0.0
         odds = problem.step_cost(cost) / problem.scale(cost) / max(information, 1e-12)
-        intervals = max(round((400 / count) ** (1 / (count - 1))) - 1, 3)
+        intervals = max(round((_FIRST_NODES / count) ** (1 / (count - 1))) - 1, 3)
         grid = GradedGrid(count, intervals, float(np.clip(1.5 * odds, 1e-9, 1)))
         symbols = 16 if problem.model.brackets else 16 * count
         level = cls(problem, grid, symbols, 3e-3 * problem.scale(cost) * min(odds, 1))
@@ -64,7 +65,7 @@ class SimplexLevel(GridLevel):
         if level._memory > 1:
             raise SizeError(
                 f"{count} hypotheses are too many to solve with these observations and this "
-                "deadline; use fewer, or tune an MSPRTPolicy, which works for any number"
+                f"deadline; use fewer, or {TRY_MSPRT}"
             )
         return level
 
@@ -89,9 +90,10 @@ class SimplexLevel(GridLevel):
         if not isinstance(grid, GradedGrid):
             return None
         room = min(effort / self.load(solution), 1 / self._memory)
-        if 4 * solution.allowance > solution.upper - solution.lower:  # Symbols are what is lacking.
+        if solution.lacks_symbols:
             factor = min(2 * shrink, 6, room)
             return replace(self, symbols=int(self.symbols * factor)) if factor > 1.5 else None
+        # Symbols grow as the intervals to the power `growth`, and so work to the power `power`.
         growth = 0 if model.exact else 0.75 if model.brackets else 0.5
         power = grid.hypothesis_count - 1 + growth
         most = room ** (1 / power)
@@ -106,6 +108,7 @@ class SimplexLevel(GridLevel):
 
     @property
     def _moves(self) -> float:
+        """About the entries in one matrix of the chain, once equal moves are merged."""
         count, symbols = self.chain.tables.richer.shape
         return float(
             self.grid.size * count * min(symbols, MERGED_FROM + (symbols - MERGED_FROM) / 4)
@@ -146,22 +149,18 @@ class SimplexLevel(GridLevel):
             return super()._upper_at_prior(values, cost)
         problem, prior = self.problem, self.problem.prior[:, None]
         survival, time = problem.step(0)
-        after = self.grid.read(
-            values[0 if problem.stationary else 1], prior * self._first_tables.richer + 1e-300
-        )
+        after = self.grid.read(values[problem.row(1)], prior * self._first_tables.richer + 1e-300)
         return max(float(survival * after.sum() - cost * time), float(problem.stop(prior, cost)[0]))
 
     def _first_plan(self, onward: Floats, cost: float) -> Floats:
         if not self._first_tables:
             return super()._first_plan(onward, cost)
         problem, table = self.problem, self._first_tables.poorer
-        later, payoffs = onward[0 if problem.stationary else 1], problem.payoffs(cost)
+        later, payoffs = onward[problem.row(1)], problem.payoffs(cost)
         points = problem.prior[:, None] * table + 1e-300
         corners, _ = self.grid.locate(points)
-        gains, answers = (
-            nearby_plans(later[0] - cost * later[1], corners, points),
-            payoffs.T @ points,
-        )
+        gains = nearby_plans(later[0] - cost * later[1], corners, points)
+        answers = payoffs.T @ points
         best = later.take(corners[gains.argmax(axis=0), np.arange(table.shape[1])], axis=2)
         answer = problem.outcomes.take(answers.argmax(axis=0), axis=2)
         after = np.where(gains.max(axis=0) > answers.max(axis=0), best, answer)

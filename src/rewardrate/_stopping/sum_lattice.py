@@ -17,11 +17,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rewardrate._arrays import Floats, Ints
 from rewardrate._errors import SizeError
 from rewardrate._stopping.kinks import STENCIL, Kinks
-from rewardrate._stopping.problem import Problem
+from rewardrate._stopping.problem import TRY_MSPRT, Problem
 from rewardrate._sums import RunningSum
 
 _STEP_WORK = 40_000  # what a step costs however narrow it is, in products
 _BLOCK = 150_000  # numbers prepared at a time
+_BLOCK_STEPS = 24  # the most that share a window, which must hold the boundaries of them all
 _MAX_MOVES = 60_000_000  # nodes × taps in one step
 _WIDEST_GAP = 18.0  # deviations between drifts, half of which noise covers once in 1e19 draws
 
@@ -150,15 +151,16 @@ class SumLattice:
             if len(nodes) * taps > _MAX_MOVES:
                 raise SizeError(
                     f"the means of the {count} hypotheses span too many deviations to follow their "
-                    f"sum for {self.horizon:,} steps; use fewer, or tune an MSPRTPolicy"
+                    f"sum for {self.horizon:,} steps; use fewer, or {TRY_MSPRT}"
                 )
-            length = min(max(_BLOCK // (len(nodes) * max(taps, count, 2 * choices)), 1), 24, last)
+            fitting = _BLOCK // (len(nodes) * max(taps, count, 2 * choices))
+            length = min(max(fitting, 1), _BLOCK_STEPS, last)
             steps = np.arange(last - length, last + 1)
             block = self._solve_block(nodes, steps, cost, later, reveal)
             work += length * (_STEP_WORK + len(nodes) * (3 * taps + 12 * count + 8 * choices))
-            if (nodes[0] > -far and block.doubts.min(initial=high) < nodes[0] + guard) or (
-                nodes[-1] < far and block.doubts.max(initial=low) > nodes[-1] - guard
-            ):
+            spills_below = nodes[0] > -far and block.doubts.min(initial=high) < nodes[0] + guard
+            spills_above = nodes[-1] < far and block.doubts.max(initial=low) > nodes[-1] - guard
+            if spills_below or spills_above:  # Solve the same steps again, in a wider window.
                 margin *= 2
                 continue
             later = block
@@ -179,6 +181,7 @@ class SumLattice:
         problem, taps = self.problem, self._kernel.shape[1]
         choices, inner = problem.rewards.shape[1], slice(taps // 2, -(taps // 2))
         beliefs = self._beliefs(nodes, steps)
+        # By step, the gain and the time of each answer, and last of sampling.
         options = np.empty((len(steps), 2, choices + 1, len(nodes)))
         options[:, :, :-1] = (
             np.array([problem.payoffs(cost).T, problem.delays.T]) @ beliefs[:, None]
