@@ -7,6 +7,8 @@ the non-decision time and a constant threshold, then solves for the best rule wi
 sensitivity and non-decision time. Without a file, it simulates a subject.
 
 The optimum depends on the timing of the trials, which the file does not hold: give your own.
+
+It needs pandas and matplotlib: run pip install ".[examples]" in the checkout.
 """
 
 import argparse

@@ -2,6 +2,8 @@
 
 The paper does not name its two densities. These figures use unit normals with means +1 and -1, so
 they match the paper's in kind, not in their numbers. Its hypotheses 1 and 2 are 0 and 1 here.
+
+It needs matplotlib: run pip install ".[plot]" in the checkout.
 """
 
 import argparse

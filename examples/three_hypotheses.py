@@ -2,6 +2,8 @@
 
 Each hypothesis is a three-sided die that favours one face. The regions shrink towards the corners
 when trials take longer anyway, and a better paid answer takes more of the triangle.
+
+It needs matplotlib: run pip install ".[plot]" in the checkout.
 """
 
 import argparse
@@ -46,7 +48,8 @@ def main():
     ax.plot([], [], ".-", color="0.4", linewidth=1, label="Beliefs in one trial with die A")
     entries = ax.get_legend_handles_labels()
     figure.legend(*entries, loc="outside lower center", ncols=len(entries[0]), frameon=False)
-    figure.savefig(path := folder / "three_hypotheses.png")
+    # Axes of a fixed shape defeat the layout, which would leave the titles on the very edge.
+    figure.savefig(path := folder / "three_hypotheses.png", bbox_inches="tight", pad_inches=0.15)
     print(f"Wrote {path}")
 
 

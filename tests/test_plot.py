@@ -222,7 +222,7 @@ def test_matplotlib_is_needed_only_to_draw():
         "rr.plot.thresholds(rr.Task([[0.7, 0.3], [0.3, 0.7]]), rr.ThresholdPolicy(0.1, 0.9))"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert "pip install 'rewardrate[plot]'" in done.stderr.splitlines()[-1]
+    assert 'pip install ".[plot]"' in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The two errors that are not plain bad input."""
+"""The errors that are not plain bad input."""
 
 from __future__ import annotations
 
@@ -21,3 +21,11 @@ class ConvergenceError(RuntimeError):
 
 class SizeError(ValueError):
     """The input is past a stated size limit, and was refused before memory was taken."""
+
+
+def missing_extra(feature: str, package: str, extra: str) -> ImportError:
+    """The error for a feature whose optional package is not installed."""
+    return ImportError(
+        f"{feature} needs {package}, which the extra rewardrate[{extra}] brings; run "
+        f'pip install ".[{extra}]" in your checkout'
+    )

@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from typing import Any, TypeAlias, TypeVar
 
 from rewardrate._arrays import as_count
+from rewardrate._errors import missing_extra
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -96,7 +97,5 @@ def _progress_bar(total: int) -> Any:
     try:
         from tqdm.auto import tqdm
     except ImportError:
-        raise ImportError(
-            "progress=True needs tqdm; install it with: pip install 'rewardrate[progress]'"
-        ) from None
+        raise missing_extra("progress=True", "tqdm", "progress") from None
     return tqdm(total=total)

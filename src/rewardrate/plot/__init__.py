@@ -1,7 +1,7 @@
 """Pictures of solutions, rules and trials.
 
 Each function draws on the matplotlib axes given as `ax`, or on new ones, and returns them.
-matplotlib is imported on first use; ``pip install 'rewardrate[plot]'`` installs it.
+matplotlib is imported on first use; ``pip install ".[plot]"`` in a checkout installs it.
 """
 
 from rewardrate.plot._over_time import boundaries, thresholds

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from rewardrate._arrays import as_count
+from rewardrate._errors import missing_extra
 from rewardrate._live import Replay
 from rewardrate._policies.base import CONTINUE
 from rewardrate._task import Task
@@ -25,9 +26,7 @@ def as_axes(ax: Axes | None) -> Axes:
     try:
         from matplotlib.axes import Axes
     except ImportError:
-        raise ImportError(
-            "rewardrate.plot needs matplotlib; install it with: pip install 'rewardrate[plot]'"
-        ) from None
+        raise missing_extra("rewardrate.plot", "matplotlib", "plot") from None
     if ax is None:
         from matplotlib import pyplot
 
