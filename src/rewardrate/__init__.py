@@ -11,7 +11,7 @@ from rewardrate._parallel import sweep
 from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._policies.conventional import FixedSamplePolicy, MSPRTPolicy, SumThresholdPolicy
 from rewardrate._policies.threshold import ThresholdPolicy
-from rewardrate._simulation import Trials, simulate
+from rewardrate._simulation import simulate
 from rewardrate._solvers.rate import maximize_reward_rate
 from rewardrate._solvers.risk import minimize_bayes_risk
 from rewardrate._solvers.surface import reward_rate_surface
@@ -30,7 +30,6 @@ __all__ = [
     "SumThresholdPolicy",
     "Task",
     "ThresholdPolicy",
-    "Trials",
     "belief",
     "bellman",
     "cross_check",

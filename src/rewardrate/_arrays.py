@@ -118,6 +118,14 @@ def as_distributions(name: str, value: ArrayLike, size: int | None = None) -> Fl
     return array
 
 
+def as_prior(name: str, value: ArrayLike, count: int) -> Floats:
+    """One distribution over `count` hypotheses."""
+    prior = as_distributions(name, value, count)
+    if prior.ndim != 1:
+        raise ValueError(f"{name} has shape {prior.shape}; give one vector of {count}")
+    return prior
+
+
 def row_max(array: Floats) -> Floats:
     """The maximum over the last axis. numpy's own is several times slower when that is short."""
     if array.size < 256 or array.shape[-1] > 16:

@@ -29,7 +29,7 @@ from rewardrate._task import Task, check_task
 from rewardrate.finite_horizon._problem import MAX_ENTRIES, MAX_LOOKS, Problem
 from rewardrate.finite_horizon._solve import least_risk
 
-_TRANSITIONS = 3_000_000
+_TRANSITIONS = 3_000_000  # among count states, when a table stands in for continuous observations
 
 
 @dataclass(frozen=True, eq=False, repr=False)

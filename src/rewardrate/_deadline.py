@@ -16,6 +16,7 @@ from rewardrate._observations.laws import is_distribution
 TIME_TOLERANCE = 1e-9
 """Times closer than this many steps are the same time."""
 _MAX_ATOMS = 5_000_000
+_MOST_NEGATIVE = 0.01  # the chance of a negative deadline that passes for a harmless tail
 
 
 class Deadline(ABC):
@@ -47,14 +48,12 @@ class GeometricDeadline(Deadline):
     step: float
 
     def survival(self, times: Floats) -> Floats:
-        whole = np.floor(times / self.step + TIME_TOLERANCE)
-        return np.asarray(np.exp(whole * np.log1p(-self.hazard)))
+        return np.asarray(np.exp(self._whole_steps(times) * np.log1p(-self.hazard)))
 
     def time_between(self, times: Floats) -> Floats:
         if self.hazard == 0:
             return np.diff(times)
-        whole = np.floor(times / self.step + TIME_TOLERANCE)
-        alive = self.survival(times)
+        whole, alive = self._whole_steps(times), self.survival(times)
         full_steps = -alive[:-1] * np.expm1(np.diff(whole) * np.log1p(-self.hazard)) / self.hazard
         return np.asarray(self.step * full_steps + np.diff(alive * (times - whole * self.step)))
 
@@ -67,6 +66,9 @@ class GeometricDeadline(Deadline):
     @property
     def memoryless(self) -> bool:
         return True
+
+    def _whole_steps(self, times: Floats) -> Floats:
+        return np.asarray(np.floor(times / self.step + TIME_TOLERANCE))
 
 
 @dataclass(frozen=True)
@@ -97,19 +99,7 @@ class RandomDeadline(Deadline):
         return self.law.sf(times + TIME_TOLERANCE * self.step * self.law.discrete)
 
     def time_between(self, times: Floats) -> Floats:
-        # Between these knots the survival function is constant, or smooth on their scale.
-        if not self.law.discrete:
-            levels = np.append(0.5 ** np.arange(60, 5, -1), np.arange(1, 17) / 32)
-            knots = np.concatenate([self.law.ppf(levels), self.law.isf(levels), self.law.support])
-        elif (listed := self.law.listed_atoms()) is not None:
-            knots = listed
-        elif times[-1] - times[0] <= _MAX_ATOMS:
-            knots = np.arange(np.floor(times[0]), times[-1] + 1) + self.law.ppf(0.5) % 1
-        else:
-            raise SizeError(
-                f"deadline is discrete, and a trial spans more than {_MAX_ATOMS:,} of its values; "
-                "give a continuous distribution or a hazard instead"
-            )
+        knots = self._knots(times[0], times[-1])
         knots = np.union1d(times, knots[(knots > times[0]) & (knots < times[-1])])
         nodes, weights = np.polynomial.legendre.leggauss(1 if self.law.discrete else 8)
         halves = np.diff(knots) / 2
@@ -126,6 +116,21 @@ class RandomDeadline(Deadline):
         if self.law.family == "geom":
             return start == 1 and self.step == 1
         return self.law.family == "expon" and start == 0
+
+    def _knots(self, first: float, last: float) -> Floats:
+        """Times between which the survival function is constant, or smooth on their scale."""
+        law = self.law
+        if not law.discrete:
+            levels = np.append(0.5 ** np.arange(60, 5, -1), np.arange(1, 17) / 32)
+            return np.concatenate([law.ppf(levels), law.isf(levels), law.support])
+        if (listed := law.listed_atoms()) is not None:
+            return listed
+        if last - first > _MAX_ATOMS:
+            raise SizeError(
+                f"deadline is discrete, and a trial spans more than {_MAX_ATOMS:,} of its values; "
+                "give a continuous distribution or a hazard instead"
+            )
+        return np.asarray(np.arange(np.floor(first), last + 1) + law.ppf(0.5) % 1)
 
 
 class Schedule(NamedTuple):
@@ -151,7 +156,7 @@ def as_deadline(hazard: Any, deadline: Any, step: float) -> Deadline:
     if not is_distribution(deadline):
         return FixedDeadline(as_number("deadline", deadline, positive=True), step)
     law = as_law("deadline", deadline)
-    if (negative := float(law.cdf(-TIME_TOLERANCE * step))) > 0.01:
+    if (negative := float(law.cdf(-TIME_TOLERANCE * step))) > _MOST_NEGATIVE:
         raise ValueError(
             f"deadline is negative with chance {negative:.2g}; "
             "truncate it at 0, or choose a family of positive times"

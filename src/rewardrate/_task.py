@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Floats, as_distributions, as_floats, as_number, frozen, quiet
+from rewardrate._arrays import Floats, as_floats, as_number, as_prior, frozen, quiet
 from rewardrate._deadline import Deadline, FixedDeadline, RandomDeadline, Schedule, as_deadline
 from rewardrate._display import Record, brief
 from rewardrate._observations import Hypotheses, Observations, as_observations
@@ -73,6 +73,7 @@ class Task(Record):
     error_delay: Floats
     step_duration: float
     _given: dict[str, Any] = field(repr=False)
+    """The arguments in the shapes that they came in, so that `replace` can change m."""
 
     @quiet
     def __init__(
@@ -92,12 +93,10 @@ class Task(Record):
         count = observations.count
         step = as_number("step_duration", step_duration, positive=True)
         arrays = {
-            "prior": None if prior is None else as_distributions("prior", prior, count),
+            "prior": None if prior is None else as_prior("prior", prior, count),
             "rewards": as_floats("rewards", rewards),
             "error_delay": as_floats("error_delay", error_delay),
         }
-        if prior is not None and np.ndim(prior) != 1:
-            raise ValueError(f"prior has shape {np.shape(prior)}; give one vector of {count}")
         matrix = as_payoff_matrix("rewards", rewards, count)
         checked_deadline = as_deadline(hazard, deadline, step)
         times = {

@@ -37,7 +37,7 @@ from rewardrate._stopping.simplex_level import SimplexLevel
 from rewardrate._task import Task, check_task
 from rewardrate.simplex import SimplexGrid
 
-__all__ = ["Approximations", "BellmanOperator", "terminal_costs"]
+__all__ = ["BellmanOperator", "terminal_costs"]
 
 
 @quiet
@@ -87,9 +87,7 @@ class Approximations(NamedTuple):
     """The successive approximations w_0 = h, w_n = M w_{n-1}."""
 
     values: Floats
-    """(n + 1, nodes)."""
     error_bounds: Floats
-    """(n + 1,): Corollary 6's (1 - p)^n ‖h‖, on the distance to the grid's fixed point."""
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -187,7 +185,14 @@ class BellmanOperator(Record):
 
     @quiet
     def approximations(self, count: int) -> Approximations:
-        """w_0 to w_count: the risks of the best rules that take at most so many observations."""
+        """w_0 to w_count: the risks of the best rules that take at most so many observations.
+
+        Returns
+        -------
+        values : (count + 1, nodes) array
+        error_bounds : (count + 1,) array
+            Corollary 6's (1 - p)^n ‖h‖, on the distance to the grid's fixed point.
+        """
         count = as_count("count", count)
         if (count + 1) * self.grid.size > MAX_STORED:
             raise SizeError(

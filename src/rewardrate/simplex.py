@@ -19,10 +19,9 @@ from scipy import special
 from rewardrate._arrays import Floats, Ints, as_count, as_distributions, as_floats, frozen, quiet
 from rewardrate._errors import SizeError
 
-__all__ = ["MAX_NODES", "SimplexGrid"]
+__all__ = ["SimplexGrid"]
 
-MAX_NODES = 2_000_000
-"""The most nodes that a `SimplexGrid` may have."""
+_MAX_NODES = 2_000_000
 
 
 class Grid(ABC):
@@ -54,7 +53,7 @@ class SimplexGrid(Grid):
     ----------
     hypothesis_count : int
     resolution : int
-        The number of intervals on each edge of the simplex.
+        The number of intervals on each edge of the simplex. The grid may have 2 million nodes.
 
     Examples
     --------
@@ -74,10 +73,10 @@ class SimplexGrid(Grid):
             resolution=as_count("resolution", self.resolution, minimum=1),
         )
         # The first test spares the second from counting an astronomical grid.
-        if min(self.resolution, self.hypothesis_count) > 64 or self.size > MAX_NODES:
+        if min(self.resolution, self.hypothesis_count) > 64 or self.size > _MAX_NODES:
             raise SizeError(
                 f"resolution {self.resolution} gives {self.hypothesis_count} hypotheses a grid of "
-                f"more than {MAX_NODES:,} nodes, which is the limit; lower it, or give rtol "
+                f"more than {_MAX_NODES:,} nodes, which is the limit; lower it, or give rtol "
                 "instead and let the solver choose"
             )
 

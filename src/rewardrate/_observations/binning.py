@@ -18,8 +18,8 @@ from rewardrate._observations.laws import Law
 
 Scorer = Callable[[Floats], Floats]
 
-_LEVELS = special.ndtr(np.linspace(-7.5, 0, 41))
-_PILOT_BINS = 400
+_LEVELS = special.ndtr(np.linspace(-7.5, 0, 41))  # of the quantiles that are the first edges
+_PILOT_BINS = 400  # in a first round, which only finds where the information lies
 
 
 def inner_ends(law: Law) -> tuple[float, float]:
@@ -110,6 +110,7 @@ def bracket_symbols(table: Floats, log_table: Floats, size: int) -> Tables:
 
 
 def _split(masses: Floats, edge_scores: Floats) -> Tables:
+    """The bins as they are, and with each one's mass shared between its two edges."""
     left, middle, right = _directions(masses, edge_scores)
     chord = right - left
     along = ((middle - left) * chord).sum(axis=0) / np.maximum((chord**2).sum(axis=0), 1e-300)

@@ -92,8 +92,7 @@ class Normal(Continuous):
     @classmethod
     def from_means(cls, means: ArrayLike, scale: float) -> Normal:
         centres = frozen(np.array(means, float))
-        laws = (Law(None, False, (-np.inf, np.inf), (mean, scale)) for mean in centres.tolist())
-        return cls(tuple(laws), centres, scale)
+        return cls(tuple(Law.from_normal(mean, scale) for mean in centres), centres, scale)
 
     def log_ratios(self, observation: ArrayLike) -> Floats:
         x = as_floats("observation", observation)

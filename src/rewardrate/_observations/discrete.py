@@ -13,11 +13,11 @@ from rewardrate._observations import binning
 from rewardrate._observations.base import Atoms, Observations, Tables, equal_rows, kind_mismatch
 from rewardrate._observations.laws import Law, sample_laws
 
-MAX_SYMBOLS = 2**20
+_MAX_SYMBOLS = 2**20
 """The widest run of whole numbers that is tabulated for one distribution."""
 _MOST_UNBINNED = 4_096  # symbols; the solvers' work grows with them
-_NEGLIGIBLE = 1e-18
-_LARGEST_TAIL = 1e-3
+_NEGLIGIBLE = 1e-18  # mass, which may go unlisted
+_LARGEST_TAIL = 1e-3  # mass, which may be lumped together when a tail is too long to list
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -138,12 +138,12 @@ def _list_symbols(name: str, law: Law) -> tuple[Floats, bool]:
         if (cut_ends * reach < _NEGLIGIBLE).all() and mass.sum() > 1 - 1e-6:
             worth = np.flatnonzero(mass > _NEGLIGIBLE / reach)
             return symbols[worth[0] : worth[-1] + 1], True
-        if 2 * reach >= MAX_SYMBOLS:
+        if 2 * reach >= _MAX_SYMBOLS:
             break
         reach *= 2
     if mass.sum() < 1 - _LARGEST_TAIL:
         raise SizeError(
-            f"{name} leaves {1 - mass.sum():.2g} of its mass outside the {MAX_SYMBOLS:,} values "
+            f"{name} leaves {1 - mass.sum():.2g} of its mass outside the {_MAX_SYMBOLS:,} values "
             "around its median; use a continuous distribution, or bin it into a table"
         )
     return symbols, False

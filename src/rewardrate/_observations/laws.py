@@ -29,6 +29,10 @@ class Law:
     shift: float = 0.0
     """The `loc` of a frozen distribution other than a normal."""
 
+    @classmethod
+    def from_normal(cls, mean: float, deviation: float) -> Law:
+        return cls(None, False, (-np.inf, np.inf), (float(mean), float(deviation)))
+
     @property
     def family(self) -> str | None:
         """scipy's name for a frozen distribution; None for the new objects."""
@@ -37,9 +41,8 @@ class Law:
     def log_density(self, x: ArrayLike) -> Floats:
         """The log of the density or, if discrete, of the mass."""
         if self.normal:
-            return -0.5 * self._standardise(x) ** 2 - (
-                float(np.log(self.normal[1])) + LOG_ROOT_TWO_PI
-            )
+            constant = float(np.log(self.normal[1])) + LOG_ROOT_TWO_PI
+            return -0.5 * self._standardise(x) ** 2 - constant
         if self.discrete and self.shift:
             return self._shifted_log_mass(np.asarray(x, float))
         return self._call("logpmf" if self.discrete else "logpdf", x)
@@ -162,7 +165,7 @@ def as_law(name: str, source: Any) -> Law:
     if is_frozen and isinstance(source.dist, type(stats.norm)):
         normal = _location_and_scale(*source.args, **source.kwds)
         if all(np.ndim(value) == 0 and np.isfinite(value) for value in normal) and normal[1] > 0:
-            return Law(None, False, (-np.inf, np.inf), (float(normal[0]), float(normal[1])))
+            return Law.from_normal(*normal)
     low, high = source.support()
     if np.ndim(low) or np.ndim(high):
         raise ValueError(
@@ -180,8 +183,7 @@ def as_law(name: str, source: Any) -> Law:
     # A shifted or scaled new-style normal is no longer a stats.Normal, but wraps one.
     affine = type(source).__name__ == "ShiftedScaledDistribution"
     if isinstance(source._dist if affine else source, stats.Normal):
-        normal = float(source.mean()), float(source.standard_deviation())
-        return Law(None, False, (-np.inf, np.inf), normal)
+        return Law.from_normal(source.mean(), source.standard_deviation())
     # The new objects all have both logpdf and logpmf, and scipy does not export their bases.
     discrete = any(base.__name__ == "DiscreteDistribution" for base in type(source).__mro__)
     return Law(source, discrete, (float(low), float(high)))

@@ -99,9 +99,8 @@ class MultivariateNormal(Observations):
                 return reduced.atoms(size)
             points, probabilities = reduced._quadrature(size)
             return Atoms(reduced.log_ratios(points), probabilities)
-        if not isinstance(evidence, MultivariateNormal):
-            raise kind_mismatch(self, evidence)
-        if evidence.means.shape[1] != self.means.shape[1]:
+        dimension = self.means.shape[1]
+        if not isinstance(evidence, MultivariateNormal) or evidence.means.shape[1] != dimension:
             raise kind_mismatch(self, evidence)
         points, probabilities = evidence._quadrature(size)
         return Atoms(self.log_ratios(points), probabilities)

@@ -6,22 +6,9 @@
 of losses. Nothing here is shared with the reward-rate solvers, so each can check the other.
 """
 
-from rewardrate.finite_horizon._design import Design, design, design_minimax
-from rewardrate.finite_horizon._plan import Boundaries, NumericalError, Outcome, Performance, Plan
+from rewardrate.finite_horizon._design import design, design_minimax
+from rewardrate.finite_horizon._plan import Plan
 from rewardrate.finite_horizon._solve import solve, solve_unbounded
-from rewardrate.finite_horizon._tree import TreeSolution, solve_tree
+from rewardrate.finite_horizon._tree import solve_tree
 
-__all__ = [
-    "Boundaries",
-    "Design",
-    "NumericalError",
-    "Outcome",
-    "Performance",
-    "Plan",
-    "TreeSolution",
-    "design",
-    "design_minimax",
-    "solve",
-    "solve_tree",
-    "solve_unbounded",
-]
+__all__ = ["Plan", "design", "design_minimax", "solve", "solve_tree", "solve_unbounded"]

@@ -34,6 +34,14 @@ class Layer(NamedTuple):
     log_ratios: Floats  # log L_1/L_0 of each state, kept for up to two hypotheses
 
 
+class _Terms(NamedTuple):
+    """What the backward pass needs to know of a layer."""
+
+    look: int | None
+    stop: Floats  # the loss from stopping, at each state
+    beliefs: Floats  # [hypothesis, state that may go on]
+
+
 @dataclass(frozen=True, eq=False)
 class Graph:
     """A rule on the states. The action after the last decision is to go on."""
@@ -97,12 +105,31 @@ def merge(logs: Floats, floor: float = _FLOOR) -> tuple[Floats, NDArray[np.int32
     return logs[:, order[fresh]], index
 
 
-def induct(problem: Problem, table: Floats, limit: float = MAX_TRANSITIONS) -> Graph:
+def induct(problem: Problem, table: Floats, limit: float) -> Graph:
     """The optimal rule when each observation follows a row of `table`."""
     floors, decisions = problem.floors(), problem.losses.shape[2]
     beats_floor = problem.losses[:-1] <= (floors + TIE * np.abs(floors))[:, :, None]
     problem = problem.ending_by(np.any(beats_floor.all(axis=1), axis=1))
-    horizon = int(problem.samples[-1])
+    layers, terms = _expand(problem, floors, table, limit)
+    ahead = np.empty(0)
+    for taken in reversed(range(len(layers))):
+        (look, value, beliefs), (chosen, going, children, log_ratios) = terms.pop(), layers[taken]
+        if len(going):
+            later = np.einsum("ms,ms->s", beliefs, table @ ahead[children].T)
+            if look is not None:
+                later += problem.costs[look] @ beliefs
+            better = later + TIE * np.abs(later) < value[going]
+            value[going[better]], chosen[going[better]] = later[better], decisions
+            layers[taken] = Layer(chosen, going[better], children[better], log_ratios)
+        ahead = value
+    return Graph(problem.samples, decisions, layers)
+
+
+def _expand(
+    problem: Problem, floors: Floats, table: Floats, limit: float
+) -> tuple[list[Layer], list[_Terms]]:
+    """Every state that can be reached without passing one at which stopping is sure to be best."""
+    horizon, decisions = int(problem.samples[-1]), problem.losses.shape[2]
     look_after = {taken: look for look, taken in enumerate(problem.samples.tolist())}
     log_table, logs = np.log(table), np.zeros((len(table), 1))
 
@@ -111,7 +138,7 @@ def induct(problem: Problem, table: Floats, limit: float = MAX_TRANSITIONS) -> G
         beliefs = np.exp(logs)
         beliefs /= np.maximum(beliefs.sum(axis=0), 1)
         look, size = look_after.get(taken), logs.shape[1]
-        if look is None or (look == 0 and not problem.may_skip):
+        if look is None or look < problem.first_look:
             actions, stop, going = np.zeros(size, np.intp), np.full(size, np.inf), np.arange(size)
         else:
             values = problem.losses[look].T @ beliefs
@@ -138,19 +165,7 @@ def induct(problem: Problem, table: Floats, limit: float = MAX_TRANSITIONS) -> G
             )
         children = children.reshape(-1, table.shape[1])
         layers.append(Layer(actions.astype(np.int32), going, children, log_ratios))
-        terms.append((look, stop, beliefs[:, going]))
+        terms.append(_Terms(look, stop, beliefs[:, going]))
         if not transitions:
             break
-
-    ahead = np.empty(0)
-    for taken in reversed(range(len(layers))):
-        (look, value, beliefs), (chosen, going, children, log_ratios) = terms.pop(), layers[taken]
-        if len(going):
-            later = np.einsum("ms,ms->s", beliefs, table @ ahead[children].T)
-            if look is not None:
-                later += problem.costs[look] @ beliefs
-            better = later + TIE * np.abs(later) < value[going]
-            value[going[better]], chosen[going[better]] = later[better], decisions
-            layers[taken] = Layer(chosen, going[better], children[better], log_ratios)
-        ahead = value
-    return Graph(problem.samples, decisions, layers)
+    return layers, terms

@@ -23,7 +23,8 @@ from rewardrate._arrays import Floats
 from rewardrate._errors import ConvergenceError
 from rewardrate.finite_horizon._rules import Rule
 
-MAX_TESTS = 400
+_MAX_TESTS = 400
+# How far one step may move the logarithms of the multipliers.
 _FIRST_BOX, _WIDEST_BOX = 0.05, 8.0
 # Error rates may exceed their targets by this much, relatively: the rounding of the programme.
 ROUNDING = 5e-10
@@ -111,7 +112,7 @@ class Search:
     def mix(self) -> Mixture | None:
         """Add tests until a mixture is within `rtol` of the bound; None if none is feasible."""
         best, box = self.single(), _FIRST_BOX
-        while not self.settled(best) and len(self.tests) < MAX_TESTS:
+        while not self.settled(best) and len(self.tests) < _MAX_TESTS:
             centre = self.centre
             mixture, multipliers, prior = self._programme(centre.multipliers, box)
             if self._meets(mixture.errors):

@@ -17,7 +17,9 @@ from rewardrate.finite_horizon._problem import Problem
 from rewardrate.finite_horizon._rules import Rule
 from rewardrate.finite_horizon._walk import AMPLE_WORK
 
+# By default: the relative error to aim at, and the most to accept.
 AIM, _WORST = 1e-6, 1e-2
+# The most grids to try, by default and for an explicit rtol.
 DEFAULT_LEVELS, _MAX_LEVELS = 8, 12
 
 
@@ -68,20 +70,7 @@ class Boundaries:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Performance(Record):
-    """What a test does under each of some distributions.
-
-    Attributes
-    ----------
-    choice_probabilities : ndarray
-        Indexed [distribution, decision].
-    mean_samples : ndarray
-        The expected number of observations under each distribution.
-    sample_sizes, sample_size_probabilities : ndarray
-        The distribution of that number: its values, and their chances [distribution, value].
-    max_samples : int
-        The most observations that the test can take.
-    error : NumericalError
-    """
+    """What a test does under each of some distributions. `Plan` describes these fields."""
 
     choice_probabilities: Floats
     mean_samples: Floats
@@ -102,10 +91,20 @@ class Performance(Record):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan(Performance):
-    """A sequential test, with every field of `Performance` under its hypotheses.
+    """A sequential test, and what it does when the data follow each of its hypotheses.
 
     Attributes
     ----------
+    choice_probabilities : ndarray
+        Indexed [distribution, decision].
+    mean_samples : ndarray
+        The expected number of observations under each distribution.
+    sample_sizes, sample_size_probabilities : ndarray
+        The distribution of that number: its values, and their chances [distribution, value].
+    max_samples : int
+        The most observations that the test can take.
+    error : (risk, choice_probabilities, mean_samples) record
+        Estimates of the largest numerical error in each; zero for exact results.
     risk : float
         The expected loss under `loss_prior` plus the expected cost under `cost_prior`.
     horizon : int
@@ -161,8 +160,8 @@ class Plan(Performance):
         return refine(lambda level: (self._under(model, level), self._rules), rtol)
 
     def _under(self, evidence: Observations, level: int) -> Performance:
-        stopping = mixed([rule.stopping(evidence, level) for rule in self._rules], self.weights)
-        return summarise(stopping, max((rule.samples for rule in self._rules), key=len))
+        stopping = _mixed([rule.stopping(evidence, level) for rule in self._rules], self.weights)
+        return _summarise(stopping, max((rule.samples for rule in self._rules), key=len))
 
     @quiet
     def apply(self, data: ArrayLike, *, rng: np.random.Generator | int | None = None) -> Outcome:
@@ -207,7 +206,7 @@ def _shown(value: ArrayLike, error: float) -> str:
     return f"{brief(rounded)} (numerical error {error:.1g})"
 
 
-def mixed(stoppings: Sequence[Floats], weights: Floats) -> Floats:
+def _mixed(stoppings: Sequence[Floats], weights: Floats) -> Floats:
     """The stopping probabilities of a random choice among rules."""
     total = np.zeros(max(part.shape for part in stoppings))
     for part, weight in zip(stoppings, weights, strict=True):
@@ -215,7 +214,7 @@ def mixed(stoppings: Sequence[Floats], weights: Floats) -> Floats:
     return total
 
 
-def summarise(stopping: Floats, samples: Ints) -> Performance:
+def _summarise(stopping: Floats, samples: Ints) -> Performance:
     """The characteristics that follow from P(stop) [distribution, look, decision]."""
     sizes, by_size = samples[: stopping.shape[1]].copy(), stopping.sum(axis=2)
     # Interpolation can leave a chance of zero slightly negative.
@@ -237,9 +236,9 @@ def as_plan(
     evidence: Observations | None = None,
 ) -> Plan:
     """A random choice among `rules`, with its characteristics on the grid of `level`."""
-    stopping = mixed([rule.stopping(evidence, level) for rule in rules], weights)
+    stopping = _mixed([rule.stopping(evidence, level) for rule in rules], weights)
     return Plan(
-        **vars(summarise(stopping, problem.samples)),
+        **vars(_summarise(stopping, problem.samples)),
         risk=problem.risk(stopping),
         horizon=int(problem.samples[-1]),
         weights=frozen(weights),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Bools, Floats, Ints, as_count, as_distributions, as_floats
+from rewardrate._arrays import Bools, Floats, Ints, as_count, as_floats, as_prior
 from rewardrate._errors import SizeError
 
 Staged = ArrayLike | Callable[[int], ArrayLike]
@@ -42,6 +42,11 @@ class Problem:
     @property
     def looks(self) -> int:
         return len(self.costs)
+
+    @property
+    def first_look(self) -> int:
+        """The first at which the test may end."""
+        return 0 if self.may_skip else 1
 
     @property
     def spent(self) -> Floats:
@@ -85,9 +90,8 @@ class Problem:
 
     def ending_by(self, stops: Bools) -> Problem:
         """The problem cut at the first look where `stops` says that every history stops."""
-        first = 0 if self.may_skip else 1
-        found = np.flatnonzero(stops[first:])
-        return self.truncated(first + int(found[0])) if found.size else self
+        found = np.flatnonzero(stops[self.first_look :])
+        return self.truncated(self.first_look + int(found[0])) if found.size else self
 
     def pooled(self, members: Floats) -> Problem:
         """The problem over classes of hypotheses; `members[class, hypothesis]` is 0 or 1."""
@@ -110,15 +114,10 @@ def as_priors(
     loss_prior: ArrayLike | None, cost_prior: ArrayLike | None, count: int
 ) -> tuple[Floats, Floats]:
     """π1 and π2. The first is uniform by default, and the second equal to the first."""
-
-    def checked(name: str, value: ArrayLike) -> Floats:
-        prior = as_distributions(name, value, count)
-        if prior.ndim != 1:
-            raise ValueError(f"{name} has shape {prior.shape}; give one vector of probabilities")
-        return prior
-
-    first = np.full(count, 1 / count) if loss_prior is None else checked("loss_prior", loss_prior)
-    return first, first if cost_prior is None else checked("cost_prior", cost_prior)
+    first = np.full(count, 1 / count)
+    if loss_prior is not None:
+        first = as_prior("loss_prior", loss_prior, count)
+    return first, first if cost_prior is None else as_prior("cost_prior", cost_prior, count)
 
 
 def as_loss_matrices(value: Any, count: int) -> Floats:

@@ -44,7 +44,7 @@ from rewardrate.finite_horizon._problem import (
 History = tuple[Any, ...]
 OfHistory = Callable[[History], Any]
 
-MAX_HISTORIES = 1_100_000
+_MAX_HISTORIES = 1_100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,12 +227,7 @@ def solve_tree(
             )
         sampling[n], so_far = (joints[n] * spent) @ cost_weights, spent
 
-    going_on = [np.full(len(f), np.inf) for f in joints]
-    value = list(stopping)
-    for n in reversed(range(horizon)):
-        ahead = (sampling[n + 1] + value[n + 1]).reshape(-1, len(symbols)).sum(axis=1)
-        going_on[n] = ahead - sampling[n]
-        value[n] = np.minimum(stopping[n], going_on[n])
+    going_on, value = _recurse(stopping, sampling, len(symbols))
     tied = [
         np.abs(now - later) <= TIE * (np.abs(least) + k)
         for now, later, least, k in zip(stopping, going_on, value, sampling, strict=True)
@@ -255,6 +250,19 @@ def solve_tree(
     )
 
 
+def _recurse(
+    stopping: list[Floats], sampling: list[Floats], size: int
+) -> tuple[list[Floats], list[Floats]]:
+    """Q_n and V_n, from l_n and k_n on an alphabet of this size."""
+    going_on = [np.full(len(stage), np.inf) for stage in stopping]
+    value = list(stopping)
+    for n in reversed(range(len(value) - 1)):
+        ahead = (sampling[n + 1] + value[n + 1]).reshape(-1, size).sum(axis=1)
+        going_on[n] = ahead - sampling[n]
+        value[n] = np.minimum(stopping[n], going_on[n])
+    return going_on, value
+
+
 def _as_alphabet(alphabet: int | Iterable[Any], horizon: int) -> tuple[Any, ...]:
     """The symbols, provided that their tree fits."""
     symbols = tuple(alphabet) if isinstance(alphabet, Iterable) else None
@@ -262,12 +270,13 @@ def _as_alphabet(alphabet: int | Iterable[Any], horizon: int) -> tuple[Any, ...]
         "the size of alphabet", alphabet if symbols is None else len(symbols), minimum=2
     )
     digits = (max(horizon, 1) + 1) * math.log10(size) - math.log10(size - 1)
-    if digits > math.log10(MAX_HISTORIES):
+    if digits > math.log10(_MAX_HISTORIES):
         number = f"{(size ** (horizon + 1) - 1) // (size - 1):,}" if digits < 15 else None
         raise SizeError(
             f"{size} symbols to horizon {horizon} make a tree of {number or f'10^{digits:.0f}'} "
-            f"histories, and the limit is {MAX_HISTORIES:,}; lower the horizon, or for independent "
-            "observations use finite_horizon.solve, which needs only their sufficient statistic"
+            f"histories, and the limit is {_MAX_HISTORIES:,}; lower the horizon, or for "
+            "independent observations use finite_horizon.solve, which needs only their sufficient "
+            "statistic"
         )
     return symbols or tuple(range(size))
 

@@ -34,6 +34,8 @@ from rewardrate.finite_horizon._windows import least_gain, undecided
 MAX_WORK = 4e10
 AMPLE_WORK = 2e9
 _BLOCK_ENTRIES = 1 << 16
+_DEVIATIONS = 15  # of the walk's last position, beyond which it never strays
+_RESCALE_EVERY = 8  # looks
 _RIMS = slice(MARGIN - 1), slice(1 - MARGIN, None)
 
 
@@ -92,7 +94,7 @@ class Walk:
                 break
             start, end = int(going[0]), int(going[-1]) + 1
             mass, first = arrived[:, start:end] * weights[onward, start:end], first + start
-            if look % 8 == 0 and look + 1 < len(scales):
+            if look % _RESCALE_EVERY == 0 and look + 1 < len(scales):
                 # Rescaling tells a look that is merely very unlikely from one that is impossible.
                 scales[look + 1] = np.abs(mass).max()
                 if scales[look + 1] < 1e-300:
@@ -107,6 +109,17 @@ def _fold(mass: Floats, first: int, low: int, high: int) -> Floats:
     """The mass on the nodes `low` to `high`, with what lies beyond moved to the nearer end."""
     nodes = np.clip(first + np.arange(mass.shape[1]), low, high) - low
     return np.array([np.bincount(nodes, row, high - low + 1) for row in mass])
+
+
+def _visited(proved: Floats, steps: Sequence[Step], samples: Ints, may_escape: bool) -> Floats:
+    """(2, looks): the part of each undecided range, `proved`, that needs solving."""
+    if may_escape:
+        return np.where(np.isfinite(proved).all(axis=0), proved, 0)
+    # Faint evidence leaves a wide range undecided, of which the walk can visit little.
+    means, deviations = np.array([step.moments() for step in steps]).T
+    reach = _DEVIATIONS * deviations.max() * math.sqrt(samples[-1])
+    reach += max(step.last - step.first for step in steps)
+    return np.asarray(np.clip(proved, samples * means.min() - reach, samples * means.max() + reach))
 
 
 class Induction:
@@ -125,22 +138,14 @@ class Induction:
         samples = problem.samples
         self.moves = moves = Moves(steps, samples)
         proved = np.array([low, high])[:, : len(samples)]
-        ends = proved.copy()
-        if moves.may_escape:
-            ends[:, ~np.isfinite(ends).all(axis=0)] = 0
-        else:
-            # Faint evidence leaves a wide range undecided, of which the walk can visit little.
-            means, deviations = np.array([step.moments() for step in steps]).T
-            reach = 15 * deviations.max() * math.sqrt(samples[-1])
-            reach += max(step.last - step.first for step in steps)
-            ends = np.clip(ends, samples * means.min() - reach, samples * means.max() + reach)
+        ends = _visited(proved, steps, samples, moves.may_escape)
         # [look, end]: whether stopping is known to be best from that end of the window on.
         hurried = problem.hurried()[:, [slopes.argmin(), slopes.argmax()]]
         self.closed = (hurried & (ends == proved).T[:-1]).tolist()
         margin = MARGIN if smooth else 1
         lows, highs = np.floor(ends[0]) - margin, np.ceil(ends[1]) + margin
         firsts, lasts = lows.copy(), highs.copy()
-        solved = 0 if problem.may_skip else 1
+        solved = problem.first_look
         firsts[solved + 1 :] = np.minimum(lows[1:], lows[:-1] + moves.firsts)[solved:]
         lasts[solved + 1 :] = np.maximum(highs[1:], highs[:-1] + moves.lasts)[solved:]
         self.lows, self.highs, self.firsts, self.sizes = (
@@ -173,7 +178,7 @@ class Induction:
         payoffs = np.concatenate([problem.losses, onward[:, :, None]], axis=2).transpose(0, 2, 1)
 
         regions = [Regions([], [decisions])] * (problem.looks + 1)
-        solved, block = 0 if problem.may_skip else 1, max(_BLOCK_ENTRIES // self.entries, 1)
+        solved, block = problem.first_look, max(_BLOCK_ENTRIES // self.entries, 1)
         ahead = np.empty(0)
         for end in range(problem.looks + 1, solved, -block):
             looks = slice(max(end - block, solved), end)
