@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import integrate, optimize, stats
 from solvers.known import COINS, DICE, enumerated_rate, holds, normals, overlap
 
 import rewardrate as rr
@@ -65,6 +65,16 @@ def test_a_geometric_deadline_is_a_hazard(hypotheses):
     assert results[0].rate == pytest.approx(results[1].rate, rel=1e-9)
     if len(hypotheses) == 2:
         assert results[0].policy.thresholds == pytest.approx(results[1].policy.thresholds)
+
+
+@pytest.mark.parametrize("deadline", [stats.norm(6, 1.5), stats.Normal(mu=6, sigma=1.5)])
+def test_a_normal_deadline_with_one_decisive_look(deadline):
+    task = rr.Task(np.eye(2), non_decision_time=3, deadline=deadline)
+    survival = stats.norm(6, 1.5).sf
+    exact = survival(4) / integrate.quad(survival, 0, 4)[0]
+    best = rr.maximize_reward_rate(task)
+    assert best.rate == pytest.approx(exact, rel=1e-9)
+    assert rr.evaluate(task, best.policy).reward_rate == pytest.approx(exact, rel=1e-9)
 
 
 def test_an_exponential_deadline_with_one_decisive_look():

@@ -35,7 +35,9 @@ class Law:
 
     @property
     def family(self) -> str | None:
-        """scipy's name for a frozen distribution; None for the new objects."""
+        """scipy's name for a normal or a frozen distribution; None for the other new objects."""
+        if self.normal:
+            return "norm"
         return None if hasattr(self.source, "icdf") else str(self.source.dist.name)
 
     def log_density(self, x: ArrayLike) -> Floats:
