@@ -131,6 +131,11 @@ def test_bad_data():
         plan.evaluate([stats.norm()])
 
 
+def test_a_deterministic_test_has_only_one_rule():
+    with pytest.raises(ValueError, match="rule is 1"):
+        solve(COINS, LOSSES, 10).boundaries_of(1)
+
+
 def test_a_rule_on_counts_has_no_boundaries():
     plan = solve(0.1 + 0.7 * np.eye(3), 100 * (1 - np.eye(3)), 5)
     with pytest.raises(ValueError, match="use apply"):

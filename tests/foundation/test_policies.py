@@ -81,6 +81,7 @@ def test_a_users_own_rule_decides_and_prints():
         (lambda: rr.ThresholdPolicy([0.1] * 2, [0.9] * 3), "same length"),
         (lambda: rr.ThresholdPolicy(0.1, 0.9).decide(0.5), "belief has shape"),
         (lambda: rr.ThresholdPolicy(0.1, 0.9).decide([0.5, 0.5], -1), "step is -1"),
+        (lambda: rr.SumThresholdPolicy(normals(0, 1), -1, 1), "task is a list"),
         (lambda: rr.MSPRTPolicy(0.9).thresholds, "no pair of thresholds"),
     ],
 )

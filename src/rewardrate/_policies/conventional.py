@@ -15,7 +15,7 @@ from rewardrate._policies.base import CONTINUE, TIE, Policy, best_choice, scaled
 from rewardrate._policies.running_sum import SumPolicy
 from rewardrate._policies.threshold import as_pairs_by_step, decide_between, pair_rows
 from rewardrate._sums import RunningSum
-from rewardrate._task import Task, as_payoff_matrix
+from rewardrate._task import Task, as_payoff_matrix, check_task
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -160,6 +160,7 @@ class SumThresholdPolicy(SumPolicy):
 
     @quiet
     def __init__(self, task: Task, lower: ArrayLike, upper: ArrayLike) -> None:
+        check_task(task)
         model = task.observations
         if not isinstance(model, Normal) or np.ptp(model.means[task.prior > 0]) == 0:
             raise ValueError(

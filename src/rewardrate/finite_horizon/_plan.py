@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Bools, Floats, Ints, as_number, frozen, quiet
+from rewardrate._arrays import Bools, Floats, Ints, as_count, as_number, frozen, quiet
 from rewardrate._display import Record, brief
 from rewardrate._errors import ConvergenceError, SizeError
 from rewardrate._observations import Hypotheses, Observations, as_observations
@@ -131,6 +131,10 @@ class Plan(Performance):
     @quiet
     def boundaries_of(self, rule: int) -> Boundaries:
         """The stopping boundaries of the rule that is drawn with probability ``weights[rule]``."""
+        if (rule := as_count("rule", rule)) >= len(self._rules):
+            raise ValueError(
+                f"rule is {rule}; give an index into weights, below {len(self._rules)}"
+            )
         (name, unit, shift), regions = self._rules[rule].regions()
         onward = self.choice_probabilities.shape[1]
         samples = self.sample_sizes[: len(regions)]
