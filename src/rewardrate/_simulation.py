@@ -14,10 +14,13 @@ from rewardrate._deadline import TIME_TOLERANCE
 from rewardrate._display import Record, brief, supported
 from rewardrate._errors import ConvergenceError, SizeError
 from rewardrate._evaluation.checks import (
+    ENDLESS,
     as_evidence,
+    chance_of_continuing,
     check_choices,
     check_policy,
     impossible_observation,
+    never_stops,
 )
 from rewardrate._observations import Hypotheses, Observations
 from rewardrate._parallel import Workers, in_order
@@ -27,8 +30,10 @@ from rewardrate._task import Task
 MAX_TRIALS = 10**8
 _CHUNK_BELIEFS = 2**16
 _SMALLEST_CHUNK = 2**10
-# A rule is taken never to stop once this many log-likelihoods pass without a trial ending.
-_IDLE_LIMIT = 2 * 10**8
+# After so many log-likelihoods with no choice made, a rule is examined, and then given up on.
+_PATIENCE, _IDLE_LIMIT = 10**7, 2 * 10**8
+_FAR_DEADLINE = 10**6
+"""In steps. A rule that never stops is followed to any deadline nearer than this."""
 _STEP_OVERHEAD = 1000
 
 
@@ -125,7 +130,7 @@ def simulate(
     Raises
     ------
     ConvergenceError
-        If there is no deadline and the rule does not stop.
+        If the rule does not stop, and no deadline falls within a million steps.
 
     Examples
     --------
@@ -200,6 +205,7 @@ def _decide(
     choice, samples = np.empty_like(hypothesis), np.empty_like(hypothesis)
     running = np.arange(len(hypothesis))
     log_beliefs = np.tile(np.log(task.prior), (len(running), 1))
+    started = np.bincount(hypothesis)
     step = idle = 0
     while True:
         decisions = policy.decide_log(log_beliefs, step)
@@ -211,13 +217,20 @@ def _decide(
             kept = np.flatnonzero(~over)
             running, hypothesis, last_sample = running[kept], hypothesis[kept], last_sample[kept]
             log_beliefs = log_beliefs.take(kept, axis=0)
+        if (decisions[ended] != CONTINUE).any() or step < policy.settles_at:
             idle = 0
-        elif step >= policy.settles_at and not task.has_deadline:
-            idle += log_beliefs.size + _STEP_OVERHEAD
+        elif (unbounded := last_sample > step + _FAR_DEADLINE).any():
+            before, idle = idle, idle + log_beliefs.size + _STEP_OVERHEAD
+            if before <= _PATIENCE < idle:
+                left = np.bincount(hypothesis[unbounded], minlength=source.count)
+                left *= chance_of_continuing(task, policy, source, step + 1) >= ENDLESS
+                if left[worst := int(left.argmax())]:
+                    raise never_stops(worst, left[worst] / started[worst])
             if idle > _IDLE_LIMIT:
                 raise ConvergenceError(
-                    f"policy seems never to stop: {len(running):,} trials are still running after "
-                    f"{step:,} observations; narrow its thresholds, or give the task a deadline"
+                    f"policy is still sampling in {len(running):,} trials after {step:,} "
+                    "observations: it never stops, or the evidence is too faint to follow; narrow "
+                    "its thresholds, or give the task a nearer deadline"
                 )
         log_beliefs += task.observations.log_ratios(source.sample(hypothesis, rng))
         top = row_max(log_beliefs)

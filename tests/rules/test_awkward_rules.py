@@ -65,6 +65,13 @@ def test_a_rule_that_never_stops_is_an_error(task, policy, run, monkeypatch):
         run(task, policy)
 
 
+@pytest.mark.parametrize("run", RUNS)
+def test_a_level_that_twins_cannot_reach_is_recognised(run):
+    twins = rr.Task([stats.norm(-0.3), stats.norm(0), stats.norm(0)], non_decision_time=5)
+    with pytest.raises(rr.ConvergenceError, match=r"never stops, with chance .* hypothesis [12]"):
+        run(twins, rr.MSPRTPolicy(0.9))
+
+
 def test_a_tolerance_out_of_reach_carries_the_best_result(monkeypatch):
     monkeypatch.setattr(refine, "MAX_WORK", 1e6)
     task = rr.Task([stats.cauchy(0), stats.cauchy(1)], non_decision_time=1)

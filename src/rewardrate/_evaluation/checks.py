@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import numpy as np
 
-from rewardrate._arrays import Ints
+from rewardrate._arrays import Floats, Ints
+from rewardrate._errors import ConvergenceError
 from rewardrate._observations import Hypotheses, Observations, as_observations
 from rewardrate._observations.base import kind_mismatch
 from rewardrate._observations.continuous import Continuous
 from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._task import Task, check_task
+
+ENDLESS = 0.25
+"""A `chance_of_continuing` this high means that the mean length of a trial is infinite."""
+_LONG_RUN = 10**10
 
 
 def check_policy(task: Task, policy: Policy) -> None:
@@ -52,6 +57,36 @@ def as_evidence(task: Task, evidence: Hypotheses | None) -> Observations:
     if _kind(source) != _kind(model):
         raise kind_mismatch(model, source)
     return source
+
+
+def chance_of_continuing(task: Task, policy: Policy, source: Observations, step: int) -> Floats:
+    """(m,): roughly, the least chance that a run of `step` or more observations ends undecided.
+
+    It looks at where long runs end and not at their paths, to tell a stalled rule from a slow one.
+    """
+    log_ratios, chances = task.observations.atoms(64, source)
+    finite = np.isfinite(log_ratios)
+    log_ratios = np.where(finite, log_ratios, 0)
+    least = np.zeros(len(chances))
+    for index, row in enumerate(chances):
+        drift, seen = row @ log_ratios, row > 0
+        start = np.where(finite[seen].all(axis=0), np.log(task.prior), -np.inf)
+        least[index] = np.isfinite(start).any()
+        for length in np.geomspace(_LONG_RUN, step, 64).astype(np.int64).tolist():
+            if least[index] < ENDLESS:
+                break
+            ends = start + length * drift + length**0.5 * (log_ratios[seen] - drift)
+            decisions = policy.decide_log(ends - ends.max(axis=1, keepdims=True), length)
+            least[index] = min(least[index], row[seen] @ (decisions == CONTINUE))
+    return least
+
+
+def never_stops(hypothesis: int, chance: float) -> ConvergenceError:
+    """The error for trials that would not end."""
+    return ConvergenceError(
+        f"policy never stops, with chance {chance:.2g} under hypothesis {hypothesis}; give it "
+        "thresholds that the evidence can reach, or give the task a deadline that trials will meet"
+    )
 
 
 def impossible_observation() -> ValueError:

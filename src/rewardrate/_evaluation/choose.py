@@ -49,13 +49,15 @@ def start_walk(task: Task, policy: Policy, source: Observations, level: int) -> 
             return walk
     pairs = _check_pairs(task, 2**14 * 4**level)
     dimension = max(dimension, 1)
-    if not exact:
-        quadrature = cache(partial(_atoms, task, model, source))
-        return CloudWalk(task, policy, quadrature, dimension, pairs)
-    if atoms.size <= _SMALL_ALPHABET or dimension > MAX_DIMENSION:
+    if exact and (atoms.size <= _SMALL_ALPHABET or dimension > MAX_DIMENSION):
         return CloudWalk(task, policy, atoms, dimension, pairs)
-    # Merging symbols loses more than a quadrature of the same size does.
-    return CloudWalk(task, policy, cache(partial(_thinned, atoms, dimension)), dimension, pairs, 4)
+    # Long steps need many atoms to place their ends; short ones, many particles to tell apart.
+    detail = _step_length(atoms, _variation(atoms, task.prior > 0)[1])
+    if exact:  # Merging symbols loses more than a quadrature of the same size does.
+        quadrature, detail = partial(_thinned, atoms, dimension), 1 + detail
+    else:
+        quadrature = partial(_atoms, task, model, source)
+    return CloudWalk(task, policy, cache(quadrature), dimension, pairs, min(detail, 1.5))
 
 
 def is_smooth(task: Task, model: Observations, source: Observations) -> bool:
@@ -113,6 +115,11 @@ def _variation(atoms: Particles, possible: Bools) -> tuple[Floats, Floats]:
     return mean, logs - mean[:, None]
 
 
+def _step_length(atoms: Particles, moves: Floats) -> float:
+    """The largest root mean square among rows of moves. Rare long ones say little about detail."""
+    return float(np.sqrt(moves.clip(-3, 3) ** 2 @ atoms.masses.mean(axis=0)).max())
+
+
 def _dimension(atoms: Particles, possible: Bools) -> int:
     departures = _variation(atoms, possible)[1] * np.sqrt(atoms.masses.mean(axis=0))
     return int(np.linalg.matrix_rank(departures, rtol=1e-9))
@@ -134,8 +141,7 @@ def _line_walk(
         offsets[possible], departures = _variation(atoms, possible)
         moves = departures[np.ptp(departures, axis=1).argmax()]
         slopes[possible] = departures @ moves / (moves @ moves)
-    # Rare long moves say little about the detail that the lattice must resolve.
-    scale = float(np.sqrt(atoms.masses.mean(axis=0) @ moves.clip(-3, 3) ** 2))
+    scale = _step_length(atoms, moves)
     if possible.sum() > 2 and np.abs(moves).max() > _LONGEST_MOVE * scale:
         return None
     line, spacing = Line(log_prior, slopes * scale, offsets), 1024 / pairs

@@ -1,8 +1,9 @@
 """Probability mass on a finite set of beliefs.
 
 Equal beliefs merge exactly, so a finite alphabet is followed without error, ties included, until
-its beliefs are too many. Then those in one small cell merge into their mean, which forgets a
-little: the error is of second order in the cell's width.
+its beliefs are too many. Then those in one small cell give way to a pair with their mean and, on
+average over cells, their covariance. The mean alone would forget a little at every step, and so
+make every trial too slow.
 """
 
 from __future__ import annotations
@@ -20,6 +21,8 @@ _QUANTUM = 2.0**-37
 _LOWEST = -1e7
 # A hypothesis this much less probable than the runner-up is no longer worth resolving.
 _FAINT = 0.1
+_WIDEST_PAIR = 0.9
+"""As a share of the mean, so that neither of a pair rules a hypothesis out."""
 
 
 class Particles(NamedTuple):
@@ -81,9 +84,8 @@ class Cells:
         self._dimension = dimension
         # At right angles to each other, and to a common factor, which leaves a belief as it is.
         self._axes = np.linalg.qr(np.ones((len(prior), 1)), mode="complete")[0].T[1:]
-        self._next_width = 1e-3
+        self._width = 1e-3
         self._calls = 0
-        self.width = 0.0
 
     def merge(self, particles: Particles, count: int) -> Particles:
         """About `count` particles in place of these."""
@@ -95,15 +97,26 @@ class Cells:
         # Cells that stayed put would move a boundary by up to half their width.
         self._calls += 1
         shift = self._calls * np.sqrt(np.arange(len(places)) + 1.7)[:, None] % 1
-        while True:
-            self.width = self._next_width
-            labels, firsts = _group(places / self.width + shift)
-            excess = len(firsts) / count
-            self._next_width = max(self.width * excess ** (0.8 / self._dimension), 1e-9)
-            if excess < 1.5:
-                break
-        beliefs *= (self._weights @ particles.masses + 1e-300) / beliefs.sum(axis=0)
-        return Particles.of(np.log(_totals(labels, beliefs)), _totals(labels, particles.masses))
+        excess = np.inf
+        while excess > 1.5:
+            labels, firsts = _group(places / self._width + shift)
+            excess = 2 * len(firsts) / count
+            self._width = max(self._width * excess ** (0.8 / self._dimension), 1e-9)
+        weights = self._weights @ particles.masses + 1e-300
+        beliefs *= weights / beliefs.sum(axis=0)
+        # Deviations summed with unrelated signs have, on average, the covariance as their square.
+        signs = (np.arange(len(labels)) + self._calls) ** 2 * _multipliers(1)[0] >> 63 | 1
+        roots = np.sqrt(weights / np.bincount(labels, weights)[labels])
+        pulls = signs / roots - np.bincount(labels, signs * roots)[labels]
+        logs = np.log(_pairs(labels, beliefs, pulls))
+        return Particles.of(logs, _pairs(labels, particles.masses, pulls))
+
+
+def _pairs(labels: Ints, rows: Floats, pulls: Floats) -> Floats:
+    """Each cell's total in two parts, which differ by its total weighted with `pulls`."""
+    totals = _totals(labels, rows)
+    spread = _totals(labels, rows * pulls).clip(-_WIDEST_PAIR * totals, _WIDEST_PAIR * totals)
+    return np.asarray(np.hstack([totals + spread, totals - spread]) / 2)
 
 
 def _group(places: Floats) -> tuple[Ints, Ints]:

@@ -17,11 +17,9 @@ from rewardrate._policies.base import Policy
 from rewardrate._task import Task
 
 _AIM = 1e-6
-_ACCEPTABLE = 3e-2
-_RATE_AIM = 2e-3
-"""Until the reward rate is this accurate, the default spends more than its usual work."""
+_ACCEPTABLE = 1e-2
 _ROUNDING = 1e-12
-_USUAL_WORK = 4e8
+_USUAL_WORK = 6e8
 _LEVELS = 9
 
 
@@ -40,7 +38,7 @@ def evaluate(
         What really generates the data under each hypothesis. Beliefs still follow the task.
     rtol : float, optional
         The largest `Evaluation.error` to accept. The default aims at 1e-6 within a few seconds'
-        worth of counted work, and accepts 0.03 at worst.
+        worth of counted work, and accepts 0.01 at worst.
 
     Returns
     -------
@@ -59,8 +57,8 @@ def evaluate(
     Small alphabets are followed exactly, ties on a threshold included. Two hypotheses of any
     kind, or any number from a one-parameter exponential family, typically give an error of 1e-6,
     and 1e-4 where a few symbols carry most of the mass. Other continuous observations and large
-    tables give 1e-3 to 0.02, with a reward rate some ten times more accurate; if their evidence is
-    faint, or they have four hypotheses or more, they may be out of reach.
+    tables give 1e-3 to 0.01, with a reward rate a few times more accurate; if their evidence is
+    faint, or they have five hypotheses or more, they may be out of reach.
 
     Examples
     --------
@@ -94,22 +92,19 @@ def refine(
     aim, acceptable = (_AIM, _ACCEPTABLE) if rtol is None else (rtol, rtol)
     tolerance = 1.0 if rtol is None else rtol / 1000
     floor = _ROUNDING + (float(source.tail.max()) if isinstance(source, Discrete) else 0.0)
-    fine = follow(task, policy, source, 0, tolerance=tolerance, horizon=horizon)
-    best = _combine(task, policy, fine, None, None, floor)
-    spent, expected = fine.work, 0.0
-    for level in range(1, _LEVELS):
-        error = best.result.error
-        rough = best.result.reward_rate_error > _uniform_errors(best.result, _RATE_AIM / 2)[1]
-        limit = MAX_WORK if rough or error > acceptable else _USUAL_WORK - spent
-        if error <= aim or not fine.blurred or expected > limit:
+    levels = [follow(task, policy, source, 0, tolerance=tolerance, horizon=horizon)]
+    best = _combine(task, policy, levels, floor)
+    while best.result.error > aim and levels[-1].blurred and len(levels) < _LEVELS:
+        works = [level.work for level in levels]
+        expected = works[-1] * (works[-1] / works[-2] if len(works) > 1 else 1)
+        if expected > (MAX_WORK if best.result.error > acceptable else _USUAL_WORK - sum(works)):
             break
-        coarse = fine
         try:
-            fine = follow(task, policy, source, level, tolerance=tolerance, horizon=horizon)
+            finer = follow(task, policy, source, len(levels), tolerance=tolerance, horizon=horizon)
         except (OutOfWork, SizeError):
             break
-        best = _combine(task, policy, fine, coarse, best.result if level > 1 else None, floor)
-        spent, expected = spent + fine.work, fine.work**2 / coarse.work
+        levels.append(finer)
+        best = _combine(task, policy, levels, floor)
     if best.result.error > acceptable:
         raise ConvergenceError(
             f"evaluate reached an error of {best.result.error:.2g}, not {acceptable:g}, within its "
@@ -119,39 +114,48 @@ def refine(
     return best
 
 
-def _combine(
-    task: Task,
-    policy: Policy,
-    fine: Stopping,
-    coarse: Stopping | None,
-    extrapolated: Evaluation | None,
-    floor: float,
-) -> Estimate:
-    """Richardson's extrapolation from two resolutions; `extrapolated` is that of the two before."""
-    stops = fine.stops
-    result = account(task, policy, stops, fine.never)
+def _combine(task: Task, policy: Policy, levels: list[Stopping], floor: float) -> Estimate:
+    """The best estimate from the last three resolutions, with its error."""
+
+    def evaluated(stops: Floats) -> Evaluation:
+        return account(task, policy, stops, fine.never)
+
+    fine = levels[-1]
+    stops, result = fine.stops, evaluated(fine.stops)
     # A trial that was not followed exactly may, at worst, have gone another way for as long again.
     inexact = min(fine.blurred * (1 + len(stops) / max(result.mean_samples.max(), 1)), 1.0)
     errors = _uniform_errors(result, inexact)
-    # Two resolutions that differ little would agree whatever their error.
-    if coarse is not None and coarse.blur > 1.4 * fine.blur:
-        share = fine.blur / (coarse.blur - fine.blur)
-        gaps = _gaps(result, account(task, policy, coarse.stops, coarse.never))
-        gaps *= share + 0.5  # the step of the extrapolation, and a margin for what is not smooth
-        if gaps[0] < inexact:
-            stops, errors = _extrapolate(stops, coarse.stops, share), gaps
-            result = account(task, policy, stops, fine.never)
-            if extrapolated is not None:
+    if len(levels) > 1:
+        coarse, coarser = levels[-2], levels[-3] if len(levels) > 2 else None
+        before = evaluated(coarse.stops)
+        gaps = _gaps(result, before)
+        if not 0 < fine.blur < coarse.blur:
+            # With no leading term to extrapolate, allow for slow progress and for lucky agreement.
+            earlier = _gaps(before, evaluated(coarser.stops)) if coarser else gaps
+            errors = np.minimum(errors, np.maximum(1.5 * gaps, earlier / 3))
+        elif gaps[0] * (margin := _share(fine, coarse) + 0.5) < inexact:
+            # The step of the extrapolation, and a margin for what is not smooth.
+            stops, errors = _extrapolate(fine, coarse), gaps * margin
+            result = evaluated(stops)
+            if coarser and coarser.blur > coarse.blur:
                 # Two extrapolations can agree by luck, so they earn only so much trust.
-                errors = _gaps(result, extrapolated).clip(gaps / 3, gaps)
+                earlier = _gaps(result, evaluated(_extrapolate(coarse, coarser)))
+                errors = earlier.clip(errors / 3, errors)
     error, rate_error = (errors + _uniform_errors(result, floor + fine.truncation)).tolist()
     return Estimate(replace(result, error=error, reward_rate_error=rate_error), stops)
 
 
-def _extrapolate(fine: Floats, coarse: Floats, share: float) -> Floats:
-    stops = np.maximum(fine + share * _difference(fine, coarse, axis=0)[: len(fine)], 0)
+def _share(fine: Stopping, coarse: Stopping) -> float:
+    """The leading error of the finer resolution, as a share of the gap between the two."""
+    return fine.blur / (coarse.blur - fine.blur)
+
+
+def _extrapolate(fine: Stopping, coarse: Stopping) -> Floats:
+    """Richardson's extrapolation of the stopping chances."""
+    change = _difference(fine.stops, coarse.stops, axis=0)[: len(fine.stops)]
+    stops = np.maximum(fine.stops + _share(fine, coarse) * change, 0)
     # Clipping at zero must not create mass.
-    scale = np.nan_to_num(fine.sum(axis=(0, 2)) / stops.sum(axis=(0, 2)))
+    scale = np.nan_to_num(fine.stops.sum(axis=(0, 2)) / stops.sum(axis=(0, 2)))
     return np.asarray(stops * scale[:, None])
 
 

@@ -11,6 +11,7 @@ from rewardrate._arrays import Floats, as_number, frozen, quiet
 from rewardrate._costs import as_costs
 from rewardrate._display import Record, brief, supported
 from rewardrate._errors import ConvergenceError
+from rewardrate._evaluation.checks import never_stops
 from rewardrate._policies.base import Policy
 from rewardrate._policies.conventional import best_rewarded
 from rewardrate._task import Task
@@ -135,11 +136,7 @@ def account(task: Task, policy: Policy, stops: Floats, never: Floats) -> Evaluat
     durations, samples = added_time @ reaching, sampled @ reaching
     if never.max() > _NEVER:
         if not task.has_deadline:
-            raise ConvergenceError(
-                f"policy never stops, with chance {never.max():.2g} under hypothesis "
-                f"{never.argmax()}; give it thresholds that the evidence can reach, or give the "
-                "task a deadline"
-            )
+            raise never_stops(int(never.argmax()), never.max())
         more_time, more_samples = _wait_out(task, len(stops) - 1)
         durations, samples = durations + never * more_time, samples + never * more_samples
     shown = max(np.count_nonzero(registered), 1)

@@ -9,6 +9,7 @@ from scipy import special
 
 from rewardrate._arrays import Floats
 from rewardrate._errors import ConvergenceError, SizeError
+from rewardrate._evaluation.checks import ENDLESS, chance_of_continuing
 from rewardrate._evaluation.choose import start_walk
 from rewardrate._evaluation.walks import Walk
 from rewardrate._observations import Observations
@@ -17,7 +18,7 @@ from rewardrate._policies.region import RegionPolicy
 from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._task import Task
 
-MAX_WORK = 2e9
+MAX_WORK = 3e9
 MAX_ENTRIES = 2**24
 """The most steps times hypotheses times choices."""
 
@@ -26,6 +27,8 @@ _PERIOD = 12
 _NO_RETURN = 30.0
 """Under its own model, a belief recovers this much log-odds with chance exp(-30) at most."""
 _TAIL_END = 1e-13
+_PATIENCE = 1.5e8
+"""The work after which a rule that has stalled is examined."""
 
 
 class Stopping(NamedTuple):
@@ -84,6 +87,11 @@ def follow(
                     tail = _geometric_tail(block, ratios, running)
             if truncation <= allowed:
                 break
+            if walk.work > _PATIENCE and step > 2 * settled:
+                never = _stalled(task, policy, source, stops[: step + 1], running, allowed)
+                if never.any():
+                    truncation = allowed
+                    break
             truncation, next_check = 0.0, step + max(4, step // 10)
         if walk.work > MAX_WORK:
             raise _out_of_work(walk, step)
@@ -96,6 +104,23 @@ def follow(
     mean_steps = np.arange(len(stops)) @ stops.sum(axis=2)
     truncation *= 1 + step / max(mean_steps.max(), 1)
     return Stopping(stops, never, truncation, min(walk.blurred, 1), walk.blur, walk.work)
+
+
+def _stalled(
+    task: Task, policy: Policy, source: Observations, stops: Floats, running: Floats, allowed: float
+) -> Floats:
+    """The running mass that is plainly never going to stop; zeros while that is in doubt."""
+    step = len(stops) - 1
+    lately = stops[step // 2 :].sum(axis=(0, 2))
+    # With a deadline the result will be used, so the last trial that can stop must have done so.
+    stalled = lately < allowed if task.has_deadline else 2 * lately < running
+    stalled &= running > allowed
+    if stalled.any():
+        chances = chance_of_continuing(task, policy, source, step)
+        stalled &= chances >= (1 - 1e-6 if task.has_deadline else ENDLESS)
+    if task.has_deadline and (running[~stalled] > allowed).any():
+        stalled[:] = False
+    return np.asarray(running * stalled)
 
 
 def _last_block(stops: Floats, running: Floats) -> tuple[Floats, Floats, float]:

@@ -1,6 +1,6 @@
 """The two ways to carry the running trials from one step to the next.
 
-Work is counted in units that take roughly ten nanoseconds.
+Work is counted in units that take two or three nanoseconds.
 """
 
 from __future__ import annotations
@@ -25,13 +25,13 @@ from rewardrate._evaluation.lattice import (
 from rewardrate._evaluation.line import Line, RegionFinder, Regions
 from rewardrate._evaluation.particles import Cells, Particles
 from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._policies.region import RegionPolicy
 from rewardrate._task import Task
 
 MAX_DIMENSION = 5
 """Cells in more dimensions than this are too wide to be of use."""
 
 _NEGLIGIBLE = 1e-18
-_FEWEST = 400
 _TRIM_EVERY = 8
 _LARGEST_MATRIX = 2**22
 _STEP_WORK = 4000
@@ -51,7 +51,7 @@ class Walk(ABC):
         self.blurred = 0.0
         """The chance that a trial was not followed exactly."""
         self.blur = 0.0
-        """Proportional to the leading term of the error, from one resolution to another."""
+        """Proportional to the leading term of the error, if the error has one."""
 
     @abstractmethod
     def advance(self, step: int) -> Floats:
@@ -69,13 +69,19 @@ class Walk(ABC):
         self.particles = self.particles.after(atoms, self.task.prior)
         self.work += _STEP_WORK + 4 * self.particles.logs.size
 
+    def _decision_work(self, step: int) -> float:
+        work = 4.0 * len(self.task.prior)
+        if isinstance(policy := self.policy, RegionPolicy):
+            work += 20 + policy.plans[min(step, len(policy.plans) - 1)].shape[1] / 8
+        return work
+
     def _decide(self, step: int) -> Floats:
         particles = self.particles
         if not particles.size:
             return np.zeros(self.task.rewards.shape)
-        decisions = self.policy.decide_log(particles.logs.T.copy(), step)
+        decisions = self.policy.decide_log(particles.logs.copy().T, step)
         check_choices(self.task, decisions)
-        self.work += _STEP_WORK + _DECISION_WORK * particles.size
+        self.work += _STEP_WORK + self._decision_work(step) * particles.size
         matters = particles.masses.max(axis=0) > _NEGLIGIBLE
         self.particles = particles.where((decisions == CONTINUE) & matters)
         choices = np.arange(self.task.rewards.shape[1])
@@ -187,7 +193,7 @@ class LineWalk(Walk):
         moved, *others = [kernel.apply(masses, reach) for kernel, masses in sources]
         for other in others:
             moved = moved.plus(other)
-        self.work += _STEP_WORK + 2 * len(sources) * moved.values.size
+        self.work += 3 * _STEP_WORK + 3 * len(sources) * moved.values.size
         stops, rest = self._cutter.cut(moved, regions)
         self._lattice = rest
         if rest and not step % _TRIM_EVERY:
@@ -222,7 +228,7 @@ class CloudWalk(Walk):
     pairs
         The most updates, of one particle by one atom, in a step.
     detail
-        How many times more atoms a quadrature needs than one of a smooth density does.
+        How fine a quadrature must be, against that of a step of 1 in log-odds.
     """
 
     tolerance = 1e-9
@@ -237,10 +243,10 @@ class CloudWalk(Walk):
         detail: float = 1.0,
     ) -> None:
         super().__init__(task, policy)
-        self._usual_size = 1.5 * pairs**0.3 * detail
+        self._usual_size = max(0.3 * pairs**0.5 * detail, 1.5 * pairs**0.3)
+        self._fewest = int(2 * pairs**0.5)
         self._atoms, self._dimension, self._pairs = atoms, dimension, pairs
         self._cells = Cells(task.prior, dimension)
-        self.blur = 1 / pairs  # the quadrature's share, which shows only if no cells are needed
 
     def advance(self, step: int) -> Floats:
         if step == 0:
@@ -253,7 +259,7 @@ class CloudWalk(Walk):
             stops = self._decide(step)
             share = min(mass / max(self.blurred, 1e-4), 1) ** 0.4
             capacity = self._pairs / self._atoms.size * share
-            if self.particles.size > (count := max(int(capacity), _FEWEST)):
+            if self.particles.size > (count := max(int(capacity), self._fewest)):
                 kept = self.particles.heaviest(count // 2)
                 merged = self._coarsened(self.particles.where(~kept), count // 2)
                 self.particles = self.particles.where(kept).joined(merged)
@@ -261,16 +267,10 @@ class CloudWalk(Walk):
         # Sums of one evenly spaced quadrature stay on its coarse grid, so the steps take turns.
         size = self._usual_size * 1.17 ** (step % 5) if step > 1 else self._pairs / 16
         self._observe(self._atoms(int(size)))
-        # Deciding costs more than merging, and a quadrature has no ties to keep.
-        count = max(int(self._pairs / self._usual_size * mass**0.4), _FEWEST)
-        unmerged, self.blurred = self.particles, 1.0
-        self.particles = self._coarsened(unmerged, count)
+        self.blurred = 1.0
         stops = self._decide(step)
-        if stops.sum(axis=1).max() > mass / 3:
-            # The error of deciding whole cells averages out only over many steps.
-            self.particles = unmerged
-            stops = self._decide(step)
-            self.particles = self._coarsened(self.particles, count)
+        count = max(int(self._pairs / self._usual_size * mass**0.4), self._fewest)
+        self.particles = self._coarsened(self.particles, count)
         return stops
 
     def _coarsened(self, particles: Particles, count: int) -> Particles:
@@ -283,8 +283,7 @@ class CloudWalk(Walk):
                 f"in at most {MAX_DIMENSION}; use simulate"
             )
         merged = self._cells.merge(particles, count)
-        self.work += _STEP_WORK + 2 * particles.logs.size
+        self.work += 10 * _STEP_WORK + 8 * particles.logs.size
         self.blurred = min(self.blurred + mass, 1.0)
-        self.blur += mass * self._cells.width**2
-        self.tolerance = max(self.tolerance, 1e-6 * self.blurred)
+        self.tolerance = max(self.tolerance, 1e-5 * self.blurred)
         return merged
