@@ -125,6 +125,14 @@ def test_a_tolerance_out_of_reach_raises_with_the_best_result():
     assert overlap(best.bounds, rr.maximize_reward_rate(task).bounds)
 
 
+def test_a_tolerance_finer_than_rounding_raises_with_the_default_result():
+    with pytest.raises(rr.ConvergenceError, match="floating point") as caught:
+        rr.maximize_reward_rate(TASK, rtol=1e-15)
+    assert caught.value.best.bounds == rr.maximize_reward_rate(TASK).bounds
+    with pytest.raises(rr.ConvergenceError, match="floating point"):
+        rr.reward_rate_surface(TASK, np.linspace(0.1, 0.9, 30), [5, 10, 20], rtol=1e-15)
+
+
 def test_the_default_raises_if_it_cannot_reach_one_per_cent():
     table = np.random.default_rng(0).dirichlet(np.full(40, 30), 12)
     with pytest.raises(rr.ConvergenceError, match=r"0\.01 is the most allowed") as caught:
@@ -169,7 +177,6 @@ def test_sizes_out_of_reach_are_refused_before_memory_is_taken(task, settings):
         (TASK, {"method": "secant"}, "method is 'secant'"),
         (TASK, {"method": ["newton"]}, "method is"),
         (TASK, {"rtol": 0}, "rtol is 0"),
-        (TASK, {"rtol": 1e-15}, "floating point"),
         (TASK, {"rtol": np.nan}, "rtol contains NaN"),
         (TASK, {"rtol": 1e-3, "resolution": 10}, "only one"),
         (TASK, {"resolution": 0}, "resolution is 0"),

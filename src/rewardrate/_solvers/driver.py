@@ -57,18 +57,20 @@ class Settings:
     def of(cls, rtol: Any, resolution: Any) -> Settings:
         if rtol is not None and resolution is not None:
             raise ValueError("rtol and resolution both set the accuracy; give only one")
-        if rtol is not None and not _FINEST_RTOL <= (rtol := as_number("rtol", rtol)) < 1:
-            raise ValueError(
-                f"rtol is {rtol:g}; give a relative width below 1, and no less than "
-                f"{_FINEST_RTOL:g}, past which floating point cannot go"
-            )
+        if rtol is not None and not 0 < (rtol := as_number("rtol", rtol)) < 1:
+            raise ValueError(f"rtol is {rtol:g}; give a relative width between 0 and 1")
         return cls(
             rtol, None if resolution is None else as_count("resolution", resolution, minimum=1)
         )
 
     @property
+    def hopeless(self) -> bool:
+        """Whether rounding alone is wider than `rtol`, so that extra work would be wasted."""
+        return self.rtol is not None and self.rtol < _FINEST_RTOL
+
+    @property
     def target(self) -> float:
-        return self.rtol or DEFAULT_RTOL
+        return DEFAULT_RTOL if self.hopeless or self.rtol is None else self.rtol
 
     def first_level(self, problem: Problem, cost: float, size: float) -> Level:
         """`size` is about that of the answer, in units of the stopping problem's gain."""
@@ -124,6 +126,11 @@ def _why_too_wide(best: Answer, settings: Settings) -> str:
     asked = f"{WORST_DEFAULT:g} is the most allowed"
     if settings.rtol:
         asked = f"rtol is {settings.rtol:g}"
+    if settings.hopeless:
+        return (
+            f"{asked}, but floating point cannot go past {_FINEST_RTOL:g}. Pass a larger rtol; "
+            f"this error's .best holds bounds that are {best.width:.1e} wide"
+        )
     advice = "Pass a larger rtol, or use fewer hypotheses, symbols or steps"
     if best.width >= 1:  # No rtol allows this.
         advice = f"Use fewer hypotheses, symbols or steps, or {TRY_MSPRT}"

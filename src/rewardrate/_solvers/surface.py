@@ -107,7 +107,7 @@ def reward_rate_surface(
     # The rate, its bounds and the thresholds. What no family settles stays NaN for a single solve.
     fields = np.full((5, len(beliefs), len(times)), np.nan)
     for columns, problems in _families(tasks):
-        if len(beliefs) * len(columns) >= _FEWEST_SHARED:
+        if len(beliefs) * len(columns) >= _FEWEST_SHARED and not settings.hopeless:
             registered, fixed_time = np.array([(p.registered, p.fixed_time) for p in problems]).T
             problem = replace(problems[0], prior=np.full(2, 0.5))
             cells = solve_family(problem, beliefs, registered, fixed_time, settings)
