@@ -83,7 +83,8 @@ def random_task(rng):
         {"hazard": min(10 ** rng.uniform(-2, -0.3), 5 * step / delay)},
         {"deadline": delay + later},
         {"deadline": stats.gamma(6, delay / 2, (delay / 2 + later) / 6)},
-    ][rng.integers(5)]
+        {"deadline": stats.norm(delay + later, (delay + later) / 9)},
+    ][rng.integers(6)]
     return family, rr.Task(
         hypotheses,
         prior=prior / prior.sum(),
