@@ -69,8 +69,7 @@ def test_the_parts_that_check_each_other_stay_apart():
     assert max(LAYERS[part(used)] for used in used_by("finite_horizon")) == LAYERS["_observations"]
     for name in "_evaluation", "_simulation":
         assert not {part(used) for used in used_by(name)} & {"_stopping", "bellman", "_solvers"}
-    shared = {used for used in used_by("_simulation") if part(used) == "_evaluation"}
-    assert shared <= {"rewardrate._evaluation.checks"}
+    assert "_evaluation" not in {part(used) for used in used_by("_simulation")}
 
 
 def test_only_the_plots_import_matplotlib():

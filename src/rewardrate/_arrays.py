@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -56,6 +56,11 @@ def as_floats(name: str, value: ArrayLike, *, finite: bool = True) -> Floats:
         if finite:
             raise ValueError(f"{name} contains an infinity; give finite numbers")
     return array
+
+
+def entries_of(values: Iterable[Any]) -> Iterable[Any]:
+    """The same items, except that a data frame gives its rows and not its column labels."""
+    return np.asarray(values) if hasattr(values, "__array__") else values
 
 
 def as_number(name: str, value: ArrayLike, *, positive: bool = False) -> float:

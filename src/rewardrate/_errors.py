@@ -1,4 +1,4 @@
-"""The errors that are not plain bad input."""
+"""The library's own errors, and the messages that several modules share."""
 
 from __future__ import annotations
 
@@ -21,6 +21,14 @@ class ConvergenceError(RuntimeError):
 
 class SizeError(ValueError):
     """The input is past a stated size limit, and was refused before memory was taken."""
+
+
+def impossible_data(name: str = "an observation from evidence") -> ValueError:
+    """The error for data that leave the observer with no belief."""
+    return ValueError(
+        f"{name} is impossible under every hypothesis that the belief allows; "
+        "check the data against the hypotheses' supports"
+    )
 
 
 def missing_extra(feature: str, package: str, extra: str) -> ImportError:

@@ -18,12 +18,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from rewardrate._arrays import Floats, Ints, as_floats, as_number, quiet
 from rewardrate._errors import SizeError
-from rewardrate._evaluation.checks import as_evidence, check_policy
 from rewardrate._evaluation.choose import is_smooth
 from rewardrate._evaluation.refine import refine
 from rewardrate._evaluation.stopping import follow
 from rewardrate._observations import Hypotheses
 from rewardrate._policies.base import Policy
+from rewardrate._rule_checks import as_evidence, check_policy
 from rewardrate._task import Task
 
 MAX_STEPS = 10**5

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Floats, as_floats, frozen, quiet
+from rewardrate._arrays import Floats, as_floats, entries_of, frozen, quiet
 from rewardrate._display import Record, brief
-from rewardrate._evaluation.checks import check_policy
+from rewardrate._errors import impossible_data
 from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._rule_checks import check_policy
 from rewardrate._task import Task
 
 
@@ -83,10 +84,7 @@ class TrialState(Record):
             )
         joint = self.log_belief + scores
         if not math.isfinite(top := joint.max()):
-            raise ValueError(
-                f"{name} is impossible under every hypothesis that the belief allows; "
-                "check the data against the hypotheses' supports"
-            )
+            raise impossible_data(name)
         return _state(self.task, self.policy, joint - top, self.samples + 1)
 
     def _rows(self) -> dict[str, str]:
@@ -188,11 +186,9 @@ def replay(
     if len(streams) != 1 or not isinstance(streams[0], Iterable):
         raise ValueError("give one stream: a sequence of observations, or of log_likelihoods")
     observe = TrialState.observe_log_likelihoods if observations is None else TrialState.observe
-    # A data frame iterates over its column labels, so take its values first.
-    stream = np.asarray(streams[0]) if hasattr(streams[0], "__array__") else streams[0]
     state = start_trial(task, policy)
     path = [state.log_belief]
-    for item in stream if state.decision == CONTINUE else ():
+    for item in entries_of(streams[0]) if state.decision == CONTINUE else ():
         state = observe(state, item)
         path.append(state.log_belief)
         if state.decision != CONTINUE:

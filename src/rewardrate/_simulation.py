@@ -12,19 +12,19 @@ from numpy.typing import NDArray
 from rewardrate._arrays import Bools, Floats, Ints, as_count, frozen, quiet, row_max
 from rewardrate._deadline import TIME_TOLERANCE
 from rewardrate._display import Record, brief, supported
-from rewardrate._errors import ConvergenceError, SizeError
-from rewardrate._evaluation.checks import (
+from rewardrate._errors import ConvergenceError, SizeError, impossible_data
+from rewardrate._observations import Hypotheses, Observations
+from rewardrate._parallel import Workers, in_order
+from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._rule_checks import (
     ENDLESS,
     as_evidence,
     chance_of_continuing,
     check_choices,
     check_policy,
-    impossible_observation,
     never_stops,
+    still_sampling,
 )
-from rewardrate._observations import Hypotheses, Observations
-from rewardrate._parallel import Workers, in_order
-from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._task import Task
 
 MAX_TRIALS = 10**8
@@ -227,14 +227,10 @@ def _decide(
                 if left[worst := int(left.argmax())]:
                     raise never_stops(worst, left[worst] / started[worst])
             if idle > _IDLE_LIMIT:
-                raise ConvergenceError(
-                    f"policy is still sampling in {len(running):,} trials after {step:,} "
-                    "observations: it never stops, or the evidence is too faint to follow; narrow "
-                    "its thresholds, or give the task a nearer deadline"
-                )
+                raise ConvergenceError(still_sampling(f"in {len(running):,} trials", step))
         log_beliefs += task.observations.log_ratios(source.sample(hypothesis, rng))
         top = row_max(log_beliefs)
         if not np.isfinite(top).all():
-            raise impossible_observation()
+            raise impossible_data()
         log_beliefs -= top[:, None]
         step += 1

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from rewardrate._arrays import Bools, Floats, as_distributions, as_flags, as_floats, quiet, row_max
+from rewardrate._errors import impossible_data
 from rewardrate._observations import Hypotheses, as_observations
 
 __all__ = [
@@ -150,10 +151,7 @@ def _log_joint(log_belief: Floats, scores: Floats, name: str) -> Floats:
     joint = _add(log_belief, scores, name)
     top = row_max(joint)
     if not np.isfinite(top).all():
-        raise ValueError(
-            f"{name} is impossible under every hypothesis that the belief allows; "
-            "check the data against the hypotheses' supports"
-        )
+        raise impossible_data(name)
     joint -= top[..., None]
     return joint
 

@@ -7,8 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from rewardrate._arrays import Bools, Floats
-from rewardrate._errors import SizeError
-from rewardrate._evaluation.checks import impossible_observation
+from rewardrate._errors import SizeError, impossible_data
 from rewardrate._evaluation.lattice import Masses, normal_masses, split_masses
 from rewardrate._evaluation.line import Line
 from rewardrate._evaluation.particles import Cells, Particles
@@ -94,7 +93,7 @@ def _atoms(task: Task, model: Observations, source: Observations, size: int) -> 
     logs = np.ascontiguousarray(log_ratios.T)
     top = logs[possible].max(axis=0)
     if (task.prior @ probabilities)[np.isneginf(top)].any():
-        raise impossible_observation()
+        raise impossible_data()
     logs = np.where(possible[:, None] & np.isfinite(top), logs - top, 0.0)
     return Particles(logs, probabilities).merged()
 

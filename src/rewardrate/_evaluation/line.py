@@ -12,6 +12,7 @@ import numpy as np
 
 from rewardrate._arrays import Floats, Ints
 from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._policies.running_sum import SumPolicy
 from rewardrate._policies.threshold import ThresholdPolicy
 
 _PROBE_SPACING = 0.25
@@ -58,7 +59,7 @@ class RegionFinder:
     def __init__(self, policy: Policy, line: Line) -> None:
         self.policy, self.line = policy, line
         self.decisions_asked = 0
-        self._stated = _states_regions(policy, line)
+        self._stated = policy if isinstance(policy, SumPolicy) and _same_sum(policy, line) else None
         # With equal offsets, a sum stands for the same belief at every step.
         self._steady = np.ptp(line.offsets) <= 1e-14 * np.abs(line.offsets).max()
         self._searched: tuple[float, float, Regions] | None = None
@@ -67,7 +68,7 @@ class RegionFinder:
         """The regions, resolved from `low` to `high` and in outline up to `jump` beyond."""
         policy, line = self.policy, self.line
         if self._stated:
-            return Regions(*policy.regions(step))  # type: ignore[attr-defined]
+            return Regions(*self._stated.regions(step))
         if type(policy) is ThresholdPolicy:
             odds = policy.log_odds[min(step, policy.settles_at)]
             odds = np.where(np.isnan(odds), [-np.inf, np.inf], odds)
@@ -109,12 +110,6 @@ class RegionFinder:
         return self.policy.decide_log(log_beliefs, step).reshape(sums.shape)
 
 
-def _states_regions(policy: Policy, line: Line) -> bool:
-    """Whether the rule has ``regions(step)`` on this very sum."""
-    statistic = getattr(policy, "statistic", None)
-    return (
-        statistic is not None
-        and hasattr(policy, "regions")
-        and np.array_equal(statistic.drifts, line.slopes)
-        and np.array_equal(statistic.log_prior, line.log_prior)
-    )
+def _same_sum(policy: SumPolicy, line: Line) -> bool:
+    same_slopes = np.array_equal(policy.statistic.drifts, line.slopes)
+    return same_slopes and np.array_equal(policy.statistic.log_prior, line.log_prior)

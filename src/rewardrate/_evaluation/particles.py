@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewardrate._arrays import Bools, Floats, Ints, frozen
-from rewardrate._evaluation.checks import impossible_observation
+from rewardrate._errors import impossible_data
 
 _QUANTUM = 2.0**-37
 _LOWEST = -1e7
@@ -53,7 +53,7 @@ class Particles(NamedTuple):
         if top.size and not top.min() > -np.inf:
             possible = top > -np.inf
             if (prior @ masses)[~possible].any():
-                raise impossible_observation()
+                raise impossible_data()
             # Only a hypothesis that the prior rules out gives these, and they teach nothing.
             logs = np.where(possible, logs, np.tile(self.logs, atoms.size))
             top[~possible] = 0

@@ -9,11 +9,11 @@ import numpy as np
 
 from rewardrate._arrays import Floats, as_number, quiet
 from rewardrate._errors import ConvergenceError, SizeError
-from rewardrate._evaluation.checks import as_evidence, check_policy
 from rewardrate._evaluation.result import Evaluation, account
 from rewardrate._evaluation.stopping import MAX_WORK, OutOfWork, Stopping, follow
 from rewardrate._observations import Discrete, Hypotheses, Observations
 from rewardrate._policies.base import Policy
+from rewardrate._rule_checks import as_evidence, check_policy
 from rewardrate._task import Task
 
 _AIM = 1e-6

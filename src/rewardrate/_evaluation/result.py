@@ -11,9 +11,9 @@ from rewardrate._arrays import Floats, as_number, frozen, quiet
 from rewardrate._costs import as_costs
 from rewardrate._display import Record, brief, supported
 from rewardrate._errors import ConvergenceError
-from rewardrate._evaluation.checks import never_stops
 from rewardrate._policies.base import Policy
 from rewardrate._policies.conventional import best_rewarded
+from rewardrate._rule_checks import never_stops
 from rewardrate._task import Task
 
 _NEVER = 1e-12

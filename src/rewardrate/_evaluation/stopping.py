@@ -9,13 +9,13 @@ from scipy import special
 
 from rewardrate._arrays import Floats
 from rewardrate._errors import ConvergenceError, SizeError
-from rewardrate._evaluation.checks import ENDLESS, chance_of_continuing
 from rewardrate._evaluation.choose import start_walk
-from rewardrate._evaluation.walks import Walk
 from rewardrate._observations import Observations
 from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._policies.region import RegionPolicy
+from rewardrate._policies.running_sum import SumPolicy
 from rewardrate._policies.threshold import ThresholdPolicy
+from rewardrate._rule_checks import ENDLESS, chance_of_continuing, still_sampling
 from rewardrate._task import Task
 
 MAX_WORK = 3e9
@@ -94,7 +94,7 @@ def follow(
                     break
             truncation, next_check = 0.0, step + max(4, step // 10)
         if walk.work > MAX_WORK:
-            raise _out_of_work(walk, step)
+            raise OutOfWork(still_sampling(f"with chance {walk.running().max():.2g}", step))
         step += 1
     stops = np.maximum(np.concatenate([stops[: step + 1], tail]), 0)
     if abandoned is not None:
@@ -151,7 +151,7 @@ def _idle_from(task: Task, policy: Policy) -> int | None:
     step, possible = policy.settles_at, task.prior > 0
     if type(policy) is ThresholdPolicy:
         idle = np.isnan(policy.log_odds[-1]).all()
-    elif hasattr(policy, "statistic") and hasattr(policy, "regions"):
+    elif isinstance(policy, SumPolicy):
         edges, decisions = policy.regions(step)
         widths = np.diff(edges, prepend=-np.inf, append=np.inf)
         idle = not (widths[decisions != CONTINUE] > 0).any()
@@ -190,11 +190,3 @@ def _check_entries(entries: float) -> None:
             f"(steps x hypotheses x choices), past the limit of {MAX_ENTRIES:,}; "
             "use longer steps, or simulate"
         )
-
-
-def _out_of_work(walk: Walk, step: int) -> OutOfWork:
-    return OutOfWork(
-        f"policy is still sampling with chance {walk.running().max():.2g} after {step:,} "
-        "observations: it never stops, or the evidence is too faint to follow; narrow its "
-        "thresholds, give the task a nearer deadline, or use simulate"
-    )

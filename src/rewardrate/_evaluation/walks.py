@@ -12,7 +12,6 @@ import numpy as np
 
 from rewardrate._arrays import Floats
 from rewardrate._errors import SizeError
-from rewardrate._evaluation.checks import check_choices
 from rewardrate._evaluation.lattice import (
     STRIDE,
     Cutter,
@@ -26,6 +25,7 @@ from rewardrate._evaluation.line import Line, RegionFinder, Regions
 from rewardrate._evaluation.particles import Cells, Particles
 from rewardrate._policies.base import CONTINUE, Policy
 from rewardrate._policies.region import RegionPolicy
+from rewardrate._rule_checks import check_choices
 from rewardrate._task import Task
 
 MAX_DIMENSION = 5

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardrate._arrays import as_distributions, as_floats, frozen, quiet
+from rewardrate._arrays import as_distributions, as_floats, entries_of, frozen, quiet
 from rewardrate._observations.base import Hypotheses, Observations
 from rewardrate._observations.continuous import Continuous, Normal
 from rewardrate._observations.discrete import Discrete
@@ -27,8 +27,7 @@ def as_observations(
             f"{name} is a {type(hypotheses).__name__}; give a list of scipy distributions, or a "
             "table with a row of probabilities for each hypothesis"
         )
-    # A data frame iterates over its column labels, so take its values first.
-    entries = list(np.asarray(hypotheses) if hasattr(hypotheses, "__array__") else hypotheses)
+    entries = list(entries_of(hypotheses))
     if len(entries) < minimum:
         raise ValueError(f"{name} has {len(entries)} entries; give at least {minimum}")
     if not any(is_distribution(entry) for entry in entries):

@@ -13,10 +13,10 @@ import numpy as np
 from scipy import special
 
 from rewardrate._arrays import Floats, Ints, as_number, quiet
-from rewardrate._evaluation.checks import check_choices, check_policy
 from rewardrate._evaluation.refine import evaluate
 from rewardrate._observations import Normal
 from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._rule_checks import check_choices, check_policy
 from rewardrate._sums import RunningSum
 from rewardrate._task import Task
 from rewardrate.plot._common import SAMPLING, as_axes, as_names, colour, label_time, legend

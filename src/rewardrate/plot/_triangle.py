@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rewardrate._arrays import Ints, quiet
-from rewardrate._evaluation.checks import check_choices, check_policy
 from rewardrate._live import Replay
 from rewardrate._policies.base import CONTINUE, Policy
+from rewardrate._rule_checks import check_choices, check_policy
 from rewardrate._task import Task
 from rewardrate.plot._common import PLAIN, SAMPLING, as_axes, as_names, as_replays, colour, legend
 

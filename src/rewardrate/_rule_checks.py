@@ -89,11 +89,12 @@ def never_stops(hypothesis: int, chance: float) -> ConvergenceError:
     )
 
 
-def impossible_observation() -> ValueError:
-    """The error for data that leave the observer with no belief."""
-    return ValueError(
-        "evidence gives an observation that is impossible under every hypothesis that the belief "
-        "allows; widen the supports of the task's hypotheses"
+def still_sampling(how_many: str, step: int) -> str:
+    """The message for trials that outlast the limit on work."""
+    return (
+        f"policy is still sampling {how_many} after {step:,} observations: it never stops, or the "
+        "evidence is too faint to follow; narrow its thresholds, use longer steps, or give the "
+        "task a nearer deadline"
     )
 
 
