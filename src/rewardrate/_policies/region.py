@@ -128,11 +128,11 @@ def _needed(payoffs: Floats, plans: Floats, nodes: Floats) -> Bools:
     needed = np.zeros(plans.shape[1], bool)
     for answer in payoffs.T:
         leads = plans - answer[:, None]
-        on_edge = np.abs((leads * nodes).sum(axis=0)).argpartition([1, _RIVALS])[:_RIVALS]
+        on_edge = np.abs((leads * nodes).sum(axis=0)).argsort()[:_RIVALS]
         rest = np.arange(len(needed))
-        for rivals in (on_edge[:2], on_edge[2:]):
+        for rivals in np.split(on_edge, [1, 3, 9]):
             # A plan is redundant if some multiple of a rival's leads is nowhere below its own.
-            own, theirs = leads[:, None, rest], leads[:, rivals, None]
+            own, theirs = leads.take(rest, axis=1)[:, None], leads.take(rivals, axis=1)[..., None]
             multiple = (own * np.where(theirs > 0, 1 / theirs, 0)).max(axis=0, initial=0)
             rest = rest[(own > multiple * theirs + 1e-15 * np.abs(own)).any(axis=0).all(axis=0)]
         needed[rest] = needed[on_edge] = True

@@ -28,9 +28,10 @@ _Result = TypeVar("_Result")
 
 
 class Answer(NamedTuple):
-    """What is known of the risk or the rate after one level."""
+    """What is known of the risk or the rate after one level, without that level's matrices."""
 
-    level: Level
+    discretisation: str
+    certified: bool
     solution: Solution
     low: float
     high: float
@@ -105,16 +106,17 @@ def climb(
         # A rate of exactly 0 is earned by waiting, which no finer level can sharpen.
         if answer.width <= target and (answer.solution.rule_gap <= 4 * goal or not answer.high):
             break
-        spent += answer.level.load(answer.solution)
+        spent += level.load(answer.solution)
         effort = min(budget - spent, 1)
-        finer = answer.level.refine(answer.solution, goal, effort) if effort > 0 else None
+        finer = level.refine(answer.solution, goal, effort) if effort > 0 else None
         if not finer and required < best.width < _NEAR_MISS * required and budget:
             # So near a miss deserves one larger try.
-            finer = answer.level.refine(answer.solution, goal * required / target, _LAST_EFFORT)
+            finer = level.refine(answer.solution, goal * required / target, _LAST_EFFORT)
             budget = 0
         if not finer:
             break
-        answer = settle(finer, answer)
+        level = finer
+        answer = settle(level, answer)
         if answer.width <= max(best.width, target):
             best = answer
     if best.width > required:
@@ -135,6 +137,6 @@ def _why_too_wide(best: Answer, settings: Settings) -> str:
     if best.width >= 1:  # No rtol allows this.
         advice = f"Use fewer hypotheses, symbols or steps, or {TRY_MSPRT}"
     return (
-        f"the bounds are {best.width:.1e} wide at the limit of work ({best.level.description}), "
+        f"the bounds are {best.width:.1e} wide at the limit of work ({best.discretisation}), "
         f"and {asked}. {advice}; this error's .best holds the result so far"
     )

@@ -223,7 +223,9 @@ class _Search:
         assert solution
         high = max(self.high, low)
         estimate = min(max(tangent.estimate, low), high)
-        return Answer(level, solution, low, high, estimate, self.floor, unit)
+        return Answer(
+            level.description, level.certified, solution, low, high, estimate, self.floor, unit
+        )
 
     def _settled(self, tangent: _Tangent, low: float, wanted: float) -> bool:
         """Whether another step would be lost in the level's own error, or in the width `wanted`."""
@@ -277,11 +279,11 @@ class _Search:
             float(answer.estimate),
             (float(answer.low), float(answer.high)),
             policy,
-            answer.level.certified,
+            answer.certified,
             float(reward),
             float(time),
             self.bracket,
             tuple(self.history),
-            answer.level.description,
+            answer.discretisation,
             self.task,
         )

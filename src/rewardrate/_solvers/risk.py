@@ -219,7 +219,9 @@ def _minimize(
         high = offset - solution.lower / unit + rounding
         low = max(low, last.low) if last and level.certified else low
         estimate = max(offset - solution.estimate / unit, low)
-        return Answer(level, solution, low, high, estimate, floor, unit)
+        return Answer(
+            level.description, level.certified, solution, low, high, estimate, floor, unit
+        )
 
     def finish(answer: Answer) -> BayesRisk:
         solution = answer.solution
@@ -230,8 +232,8 @@ def _minimize(
             float(answer.estimate),
             (float(answer.low), float(answer.high)),
             solution.policy(cost),
-            answer.level.certified,
-            answer.level.description,
+            answer.certified,
+            answer.discretisation,
             task,
             cost,
             errors,

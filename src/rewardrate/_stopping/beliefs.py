@@ -43,7 +43,7 @@ class BeliefGraph:
     """Their first fingerprints."""
     closed: Ints
     """The beliefs that are not expanded."""
-    corners: Ints
+    corners: NDArray[np.int32]
     """Around each of those: indices into the grid's values, flattened over steps."""
     weights: Floats
     fallback: Floats
@@ -87,7 +87,7 @@ def explore(table: Floats, coarse: GridSolution, cutoff: float, most_work: float
         found.append(beliefs)
         all_marks.append(marks[0])
         closed.append(rest + first)
-        corner_parts.append(corners.take(rest, axis=1) + row * upper.shape[1])
+        corner_parts.append(corners.take(rest, axis=1).astype(np.int32) + row * upper.shape[1])
         weight_parts.append(weights.take(rest, axis=1))
         if not len(expanded):
             break
@@ -132,6 +132,11 @@ def with_last_step(coarse: GridSolution, values: Floats, cost: float) -> Floats:
     if coarse.problem.stationary:
         return values
     return np.vstack([values, coarse.problem.ceiling(coarse.grid.nodes, cost)])
+
+
+def chunks(count: int) -> list[slice]:
+    """Runs of beliefs so short that work on one stays in the processor's cache."""
+    return [slice(first, first + _CHUNK) for first in range(0, count, _CHUNK)]
 
 
 def _joined(parts: list[Any]) -> Any:
@@ -183,8 +188,7 @@ def _best_nearby(coarse: GridSolution, corners: Ints, beliefs: Floats, closed: I
     plans = np.hstack(list(coarse.plans))
     has_plan = corners[0] < plans.shape[1]
     outcome = np.empty((2, len(has_plan)))
-    for first in range(0, len(has_plan), _CHUNK):
-        part = slice(first, first + _CHUNK)
+    for part in chunks(len(has_plan)):
         around = corners[:, part] * has_plan[part]
         points = beliefs.take(closed[part], axis=1)
         best = nearby_plans(plans, around, points).argmax(axis=0)

@@ -31,6 +31,8 @@ class Chain(ABC):
 
     grid: Grid
     tables: Tables
+    followed: bool = True
+    """Whether `follow` will be called, so that it pays to prepare it along with `expect`."""
 
     @abstractmethod
     def expect(self, values: Floats) -> Floats:
@@ -56,7 +58,7 @@ class SparseChain(Chain):
 
     @cached_property
     def _expectation(self) -> Any:
-        if self.tables.poorer is self.tables.richer:
+        if self.followed and self.tables.poorer is self.tables.richer:
             return self._matrices[0]
         return self._build(self.tables.richer, walks=False)[0]
 
@@ -89,8 +91,10 @@ class SparseChain(Chain):
             for parts, data in zip(blocks, entries, strict=True):
                 block = sparse.csr_array((data, columns, starts), shape=(len(starts) - 1, size))
                 parts.append(block if identity is None else block @ identity)
-        stacked = []
+        stacked: list[Any] = []
         while blocks:  # one at a time, to halve the memory
             parts = blocks.pop(0)
             stacked.append(sparse.vstack(parts, "csr") if len(parts) > 1 else parts[0])
+            if identity is None:  # Their entries lie in the same places.
+                stacked[-1].indices = stacked[0].indices
         return stacked

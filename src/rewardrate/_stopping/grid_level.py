@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -101,7 +101,7 @@ class GridLevel(Level):
 
     @cached_property
     def _rough_chain(self) -> Chain:
-        return self._chain(self.problem.model.tables(self.symbols // 2))
+        return replace(self._chain(self.problem.model.tables(self.symbols // 2)), followed=False)
 
     def solve(self, cost: float, accuracy: float, previous: Solution | None) -> GridSolution:
         problem = self.problem

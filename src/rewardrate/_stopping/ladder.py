@@ -52,7 +52,7 @@ class _BeforeReachable(SimplexLevel):
         cutoff, gap = 3e-4, solution.gap
         if self.chain.tables.poorer.shape[1] <= 3 and gap > 0:
             cutoff = float(np.clip(goal / gap / 150, 1e-5, cutoff))
-        return ReachableLevel.on(self, solution, cutoff, effort)
+        return ReachableLevel(self.problem, self, solution, cutoff, effort)
 
 
 def _suits_running_sum(problem: Problem) -> bool:

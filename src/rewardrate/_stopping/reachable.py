@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from rewardrate._arrays import Bools, Floats, frozen
 from rewardrate._policies.base import Policy
 from rewardrate._policies.region import RegionPolicy
-from rewardrate._stopping.beliefs import BeliefGraph, explore, onward_bound, with_last_step
+from rewardrate._stopping.beliefs import BeliefGraph, chunks, explore, onward_bound, with_last_step
 from rewardrate._stopping.grid_level import GridSolution
 from rewardrate._stopping.iteration import optimise
 from rewardrate._stopping.level import Level, Solution
@@ -23,18 +24,15 @@ _TAIL = 0.45
 @dataclass(frozen=True, eq=False)
 class ReachableSolution(Solution):
     coarse: GridSolution
-    graph: BeliefGraph
-    sampling: Bools
+    sampled: list[Floats]
+    """By step, the fingerprints of the beliefs at which the rule samples."""
+    exchangeable: bool
 
     def policy(self, cost: float) -> Policy:
-        if self.coarse.problem.stationary:
-            chosen = [self.sampling.nonzero()[0]]
-        else:
-            chosen = [layer.expanded[self.sampling[layer.expanded]] for layer in self.graph.layers]
-        remembered = tuple(frozen(np.unique(self.graph.marks[part])) for part in chosen)
+        remembered = tuple(frozen(np.unique(marks)) for marks in self.sampled)
         regions = self.coarse.policy(cost)
         assert isinstance(regions, RegionPolicy)
-        return replace(regions, remembered=remembered, exchangeable=self.graph.exchangeable)
+        return replace(regions, remembered=remembered, exchangeable=self.exchangeable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +40,13 @@ class ReachableLevel(Level):
     grid_level: SimplexLevel
     coarse: GridSolution
     cutoff: float
-    graph: BeliefGraph
+    effort: float
 
-    @classmethod
-    def on(
-        cls, level: SimplexLevel, coarse: GridSolution, cutoff: float, effort: float
-    ) -> ReachableLevel:
-        graph = explore(level.chain.tables.poorer, coarse, cutoff, min(1.1 * effort, 1.5) * _WORK)
-        return cls(level.problem, level, coarse, cutoff, graph)
+    @cached_property
+    def graph(self) -> BeliefGraph:
+        """Explored on first use, by when the level before has let go of its own."""
+        most_work = min(1.1 * self.effort, 1.5) * _WORK
+        return explore(self.grid_level.chain.tables.poorer, self.coarse, self.cutoff, most_work)
 
     @property
     def description(self) -> str:
@@ -59,11 +56,15 @@ class ReachableLevel(Level):
         )
 
     def solve(self, cost: float, accuracy: float, previous: Solution | None) -> ReachableSolution:
-        values = self._closed_values(cost)
+        graph, values = self.graph, self._closed_values(cost)
         sampling = self._sweep(values, cost)
+        if self.problem.stationary:
+            sampled = [graph.marks[sampling]]
+        else:
+            sampled = [graph.marks[each.expanded[sampling[each.expanded]]] for each in graph.layers]
         upper, gain, time = values[:, 0].tolist()
         return ReachableSolution(
-            cost, upper, gain + cost * time, time, self.coarse, self.graph, sampling
+            cost, upper, gain + cost * time, time, self.coarse, sampled, graph.exchangeable
         )
 
     def _closed_values(self, cost: float) -> Floats:
@@ -74,18 +75,23 @@ class ReachableLevel(Level):
             on_grid, _ = optimise(
                 problem, self.grid_level.chain, cost, self.grid_level.slack, on_grid[0]
             )
+        upper = with_last_step(coarse, on_grid, cost)
         values = np.zeros((3, graph.beliefs.shape[1]))
-        values[:2] = problem.stop(graph.beliefs, cost)
-        if problem.delays.any():
-            values[2] = problem.answer(graph.beliefs, cost)[1]
-        around = with_last_step(coarse, on_grid, cost).take(graph.corners)
-        steps = 0 if problem.stationary else graph.corners[0] // on_grid.shape[1]
-        closed = graph.beliefs.take(graph.closed, axis=1)
-        bound = onward_bound(problem, cost, closed, steps, around, graph.weights)
-        values[0, graph.closed] = np.maximum(bound, values[0].take(graph.closed))
-        gain = graph.fallback[0] - cost * graph.fallback[1]
-        better = (gain > values[1].take(graph.closed)).nonzero()[0]
-        values[1:, graph.closed[better]] = gain[better], graph.fallback[1, better]
+        for part in chunks(values.shape[1]):
+            values[:2, part] = problem.stop(graph.beliefs[:, part], cost)
+            if problem.delays.any():
+                values[2, part] = problem.answer(graph.beliefs[:, part], cost)[1]
+        for part in chunks(len(graph.closed)):
+            closed, corners = graph.closed[part], graph.corners[:, part]
+            steps = 0 if problem.stationary else corners[0] // on_grid.shape[1]
+            beliefs, around = graph.beliefs.take(closed, axis=1), upper.take(corners)
+            bound = onward_bound(problem, cost, beliefs, steps, around, graph.weights[:, part])
+            stop = values[0].take(closed)
+            values[0, closed] = np.maximum(bound, stop)
+            reward, time = graph.fallback[:, part]
+            gain = reward - cost * time
+            better = (gain > stop).nonzero()[0]
+            values[1:, closed[better]] = gain[better], time[better]
         return values
 
     def _sweep(self, values: Floats, cost: float) -> Bools:
@@ -143,7 +149,8 @@ class ReachableLevel(Level):
         room = (effort - level.load(coarse)) / layer_load
         needed = _cutoff_fall(escaping, min(goal / _gap(coarse), escaping / 1.5))
         affordable = max(room, 1e-3) ** (1 / growth)
-        return self.on(level, coarse, self.cutoff / min(needed, affordable, 1e5), effort)
+        cutoff = self.cutoff / min(needed, affordable, 1e5)
+        return ReachableLevel(self.problem, level, coarse, cutoff, effort)
 
 
 def _cutoff_fall(escaping: float, allowed: float) -> float:
