@@ -60,7 +60,7 @@ def _iterate_policies(
             break
         if turn > 1 and isinstance(chain.grid, LogOddsGrid):
             # A region grows by one observation's reach a round, which may be tiny; try further.
-            reach = 2 * reach + 1 if (tried <= sampling).all() else reach // 4
+            reach = min(2 * reach + 1, len(stop)) if (tried <= sampling).all() else reach // 4
             sampling = sampling | _near(sampling & ~tried, reach)
         start = np.where(sampling, values, stop)
         residual = sampling * (survival * chain.expect(start) - charge - start)
@@ -68,7 +68,8 @@ def _iterate_policies(
         damping = 1 + min(error / scale, 1 / longest)
         aim = max(tolerance, 1e-4 * error)
         start += _correction(chain, None, survival / damping, sampling, residual / damping, aim)
-        values = np.maximum(start, values) if reach and (start < stop - aim).any() else start
+        overreached = (sampling & (improved <= stop)).any() and (start < stop - aim).any()
+        values = np.maximum(start, values) if overreached else start
     return (improved + max(error - tolerance, 0) * longest)[None], (improved > stop)[None]
 
 
