@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from solvers.known import COINS, DICE, normals, overlap
 
 import rewardrate as rr
@@ -38,6 +39,19 @@ def test_the_surface_is_as_accurate_as_single_solves(task, times):
     assert surface.rate.shape == (11, len(times))
     cells = [(row, column) for row in (0, 3, 5, 9) for column in range(len(times))]
     assert_matches_single_solves(surface, cells, 2e-6)
+
+
+def test_priors_between_the_nodes_of_an_exact_lattice():
+    # Even coins leave no error at the nodes, but put kinks between them.
+    task = rr.Task([[0.6, 0.4], [0.4, 0.6]], hazard=0.001)
+    surface = rr.reward_rate_surface(task, np.arange(30, 50) / 100, [20, 40, 60])
+    assert_matches_single_solves(surface, np.ndindex(20, 3), 3e-6)
+
+
+def test_a_warm_start_that_is_too_high_comes_down():
+    task = rr.Task([stats.uniform(0, 1), stats.uniform(0, 1.3)], hazard=0.001)
+    surface = rr.reward_rate_surface(task, np.linspace(0, 1, 101), 20 * np.arange(1, 21))
+    assert_matches_single_solves(surface, [(40, 0), (50, 0), (60, 1)], 1e-5)
 
 
 @pytest.mark.parametrize("rtol", [1e-2, 1e-5])

@@ -127,15 +127,32 @@ def _sample(
         shrink = solution.typical_gap / goal
         level = used.finer(solution, 1.5 * shrink, 1.0) if shrink > 1 else None
     assert solution
-    corners, weights = used.grid.locate(points)
-    outcome = np.einsum("tjcn,jn,cn->tn", solution.onward[0].take(corners, axis=2), points, weights)
-    upper = (solution.values[0].take(corners) * weights).sum(axis=0)
-    gain = outcome[0] - cost * outcome[1]
-    # Move to the middle of the bounds, as a single solve's estimate does.
-    gain += (upper - np.maximum(gain, problem.stop(points, cost))) / 2
+    upper, outcome, gain, time = _read(used, solution, points, goal)
     here, near = (np.array(solution.policy(at).thresholds) for at in (cost, cost * (1 + _NUDGE)))
-    curve = np.array([[*gain, *here], [*-outcome[1], *(near - here) / (cost * _NUDGE)]])
+    curve = np.array([[*gain, *here], [*-time, *(near - here) / (cost * _NUDGE)]])
     return _Sample(used, solution, upper, outcome, curve)
+
+
+def _read(
+    level: LatticeLevel, solution: GridSolution, points: Floats, goal: float
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """An upper bound, a plan's reward and time, and the estimated gain and time of sampling."""
+    problem, cost, grid = level.problem, solution.cost, level.grid
+    survival, step_time = problem.step(0)
+    onward = survival * level.chain.expect(solution.values[0]) - cost * step_time
+    gaps = onward - (solution.plans[0] * grid.nodes).sum(axis=0)
+    corners, weights = grid.locate(points)
+    upper, gap = (np.array([onward, gaps]).take(corners, axis=1) * weights).sum(axis=1)
+    plans = np.einsum("tjcn,jn->tcn", solution.onward[0].take(corners, axis=2), points)
+    better = (plans[0] - cost * plans[1]).argmax(axis=0)
+    best, blend = plans[:, better, np.arange(len(better))], (plans * weights).sum(axis=1)
+    # Where the gain is smooth it lies midway between the bounds. Atoms in the likelihood ratio put
+    # kinks between the nodes, which both the chord and the blend miss; the better plan follows one.
+    kinked = [1, -cost] @ (best - blend) > goal / 4
+    reward, time = np.where(kinked, best, blend)
+    gain = reward - cost * time
+    gain += np.where(kinked, gap, upper - gain) / 2
+    return np.maximum(upper, problem.stop(points, cost)), best, gain, time
 
 
 def _bounds(costs: Floats, samples: list[_Sample], guess: Floats, delay: Floats) -> Floats:
