@@ -1,4 +1,4 @@
-"""Two hypotheses: on evenly spaced log-odds an observation is a convolution, done by FFT."""
+"""Two hypotheses: on evenly spaced log-odds an observation is a convolution."""
 
 from __future__ import annotations
 
@@ -14,12 +14,16 @@ from rewardrate._stopping.chain import Chain
 from rewardrate._stopping.krylov import Operator
 from rewardrate.simplex import LogOddsGrid
 
+_FEW_MOVES = 10  # Up to this many, adding shifted copies beats the FFT.
+
 
 class _Walk(NamedTuple):
     """A random walk on the lattice; each field has a row for each hypothesis."""
 
     kernel: Floats
     """The chances of moving by 1 - count to count - 1 nodes."""
+    moves: list[int]
+    """Those that can happen, if they are few."""
     spectrum: Any
     below: Floats
     """From each node, the chance of leaving the lattice downward."""
@@ -31,7 +35,7 @@ class LatticeChain(Chain):
     grid: LogOddsGrid
 
     def expect(self, values: Floats) -> Floats:
-        moved = self._convolve(values[1:-1], self._richer.spectrum)
+        moved = self._move(values[None, 1:-1], self._richer, slice(None))
         moved *= self.grid.nodes[:, 1:-1]
         result = values.copy()
         result[1:-1] = moved[0] + moved[1] + values[[0, 1, -2, -1]] @ self._exits
@@ -40,7 +44,7 @@ class LatticeChain(Chain):
     def follow(self, values: Floats, hypothesis: int) -> Floats:
         walk, result = self._poorer, values.copy()
         result[:, 1:-1] = (
-            self._convolve(values[:, 1:-1], walk.spectrum[hypothesis])
+            self._move(values[:, 1:-1], walk, slice(hypothesis, hypothesis + 1))
             + walk.below[hypothesis] * values[:, :1]
             + walk.above[hypothesis] * values[:, -1:]
         )
@@ -63,6 +67,18 @@ class LatticeChain(Chain):
     @cached_property
     def _length(self) -> int:
         return int(fft.next_fast_len(2 * self.grid.count, real=True))
+
+    def _move(self, values: Floats, walk: _Walk, hypotheses: slice) -> Floats:
+        """The mean of (rows, count) values after one move, leaving out what falls off the ends."""
+        if not walk.moves:
+            return self._convolve(values, walk.spectrum[hypotheses])
+        count, kernel = self.grid.count, walk.kernel[hypotheses]
+        moved = np.zeros((max(len(values), len(kernel)), count))
+        for move in walk.moves:
+            first, last = max(move, 0), count + min(move, 0)
+            chances = kernel[:, count - 1 + move, None]
+            moved[:, first - move : last - move] += chances * values[:, first:last]
+        return moved
 
     def _convolve(self, values: Floats, spectrum: Any) -> Floats:
         product = fft.rfft(values, self._length) * spectrum
@@ -96,7 +112,9 @@ class LatticeChain(Chain):
         below = masses[:, :count].cumsum(axis=1)[:, ::-1]
         above = masses[:, :count:-1].cumsum(axis=1)[:, 1:]
         kernel = masses[:, 1:-2]
-        return _Walk(kernel, self._transform(kernel), below, above)
+        moves = np.flatnonzero(kernel.any(axis=0)) + 1 - count
+        few = moves.tolist() if len(moves) <= _FEW_MOVES else []
+        return _Walk(kernel, few, self._transform(kernel), below, above)
 
     @cached_property
     def _richer(self) -> _Walk:
