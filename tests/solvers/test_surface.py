@@ -48,6 +48,14 @@ def test_priors_between_the_nodes_of_an_exact_lattice():
     assert_matches_single_solves(surface, np.ndindex(20, 3), 3e-6)
 
 
+@pytest.mark.parametrize("rtol", [None, 1e-3])
+def test_the_bounds_allow_for_a_quadrature(rtol):
+    laws = [stats.multivariate_normal([0, 0], 1), stats.multivariate_normal([1, 0.5], 1.6)]
+    surface = rr.reward_rate_surface(rr.Task(laws, hazard=0.01), PRIORS, [3, 10, 30], rtol=rtol)
+    assert (np.ptp(surface.bounds, axis=0) <= 1e-3 * surface.rate).all()
+    assert_matches_single_solves(surface, [(5, 0), (3, 1), (7, 2)], rtol or 3e-6)
+
+
 def test_a_warm_start_that_is_too_high_comes_down():
     task = rr.Task([stats.uniform(0, 1), stats.uniform(0, 1.3)], hazard=0.001)
     surface = rr.reward_rate_surface(task, np.linspace(0, 1, 101), 20 * np.arange(1, 21))

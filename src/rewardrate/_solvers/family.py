@@ -6,14 +6,15 @@ and shifts its gain. Costs are added where cubic interpolation fails to predict 
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rewardrate._arrays import Floats
-from rewardrate._solvers.driver import Settings
+from rewardrate._solvers.driver import WORST_DEFAULT, Settings
 from rewardrate._stopping.grid_level import GridSolution
-from rewardrate._stopping.lattice_level import LatticeLevel
+from rewardrate._stopping.lattice_level import MOST_SYMBOLS, LatticeLevel
 from rewardrate._stopping.problem import Problem
 
 _MAX_SOLVES = 3_000
@@ -57,9 +58,7 @@ def solve_family(
     lattice_rtol = settings.target * (0.4 if settings.rtol else 1)
     wanted = np.geomspace(first, last, 2 + int(2 * np.log(last / first)))
     samples: dict[float, _Sample] = {}
-    surprises: dict[
-        float, Floats
-    ] = {}  # the spline's last error in each interval, by its lower end
+    surprises: dict[float, Floats] = {}  # the spline's last error, by each interval's lower end
     spline, rows = None, np.arange(len(priors))[:, None]
     while len(wanted) and len(samples) < _MAX_SOLVES:
         for cost in wanted.tolist():
@@ -90,7 +89,13 @@ def solve_family(
     rate = _break_even(spline, delay, low, high)
     limits = CubicHermiteSpline(costs, *np.stack([each.curve[:, -2:] for each in ordered], axis=1))
     lower, upper = np.moveaxis(limits(rate), -1, 0)
-    unsettled = np.where(loose | (low < first), np.nan, 0)
+    loose |= low < first
+    # No further solves would narrow a quadrature's allowance, so it comes last.
+    allowances = np.array([sample.solution.allowance_elsewhere for sample in ordered])
+    margin = np.maximum(allowances[interval], allowances[interval + 1]) / delay
+    low, high = np.maximum(low - margin, guess * (1 - _ROUNDING)), high + margin
+    loose |= high - low > (settings.rtol or WORST_DEFAULT) * low
+    unsettled = np.where(loose, np.nan, 0)
     thresholds = np.array([np.minimum(lower, upper), upper])
     return Cells(rate + unsettled, np.array([low, high]) + unsettled, thresholds + unsettled)
 
@@ -118,7 +123,7 @@ def _sample(
 ) -> _Sample:
     """Solve to within `rtol` of the smallest gain that matters, which is at least `least`."""
     # Dearer time narrows the sampling region, so a slightly cheaper solve's lattice covers it.
-    level: LatticeLevel | None = cheaper.level if cheaper else LatticeLevel.first(problem, cost)
+    level: LatticeLevel | None = cheaper.level if cheaper else _first_level(problem, cost)
     solution = cheaper.solution if cheaper else None
     goal = rtol * max(least, cheaper.upper.min() if cheaper else 0.0)
     while level:
@@ -131,6 +136,12 @@ def _sample(
     here, near = (np.array(solution.policy(at).thresholds) for at in (cost, cost * (1 + _NUDGE)))
     curve = np.array([[*gain, *here], [*-time, *(near - here) / (cost * _NUDGE)]])
     return _Sample(used, solution, upper, outcome, curve)
+
+
+def _first_level(problem: Problem, cost: float) -> LatticeLevel:
+    """A quadrature's error does not show in the gap at the nodes, so it starts at its finest."""
+    level = LatticeLevel.first(problem, cost)
+    return level if problem.model.brackets else replace(level, symbols=MOST_SYMBOLS)
 
 
 def _read(

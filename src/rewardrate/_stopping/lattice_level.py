@@ -24,7 +24,7 @@ from rewardrate.simplex import LogOddsGrid
 _NODES = 2**17  # in a default solve's largest level
 _NODE_STEPS = 2_500_000  # the same under a deadline, summed over the steps
 _FEWEST_NODES = 96
-_MOST_SYMBOLS = 2**17
+MOST_SYMBOLS = 2**17
 _WIDEST = 36.0  # log-odds beyond which a belief rounds to certainty
 
 
@@ -86,7 +86,7 @@ class LatticeLevel(GridLevel):
         spacing = max(spacing, (high - low) / most, 1e-9)
         # Unlike nodes, symbols cost little; a quadrature needs many more of them.
         growth = finer if problem.model.brackets else finer**2
-        symbols = int(min(self.symbols * growth * 1.2, _MOST_SYMBOLS))
+        symbols = int(min(self.symbols * growth * 1.2, MOST_SYMBOLS))
         gains_symbols = solution.lacks_symbols and symbols > self.symbols
         if spacing > old.spacing / 1.2 and not wider and not gains_symbols:
             return None
