@@ -81,6 +81,15 @@ def test_a_tolerance_out_of_reach_carries_the_best_result(monkeypatch):
     assert abs(best.reward_rate - rr.evaluate(task, WALD).reward_rate) <= best.reward_rate_error
 
 
+def test_costly_stragglers_go_into_the_error(monkeypatch):
+    task = rr.Task([stats.norm(mean) for mean in (0, 0.4, 1)], non_decision_time=1)
+    whole = rr.evaluate(task, rr.MSPRTPolicy(0.9))
+    monkeypatch.setattr(stopping, "MAX_WORK", 5e7)
+    cut = rr.evaluate(task, rr.MSPRTPolicy(0.9))
+    assert 10 * whole.error < cut.error < 1e-2
+    assert_allclose(cut.mean_samples, whole.mean_samples, rtol=cut.error)
+
+
 def test_sizes_out_of_reach():
     with pytest.raises(rr.SizeError, match="use simulate"):
         rr.evaluate(rr.Task((np.eye(36) + 0.1) / 4.6), rr.MSPRTPolicy(0.9))

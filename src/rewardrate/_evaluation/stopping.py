@@ -79,7 +79,8 @@ def follow(
             break
         if step == next_check:
             alive = float(task.deadline.survival(np.array(step * task.step_duration)))
-            running, allowed = walk.running(), min(tolerance, walk.tolerance)
+            running = walk.running()
+            allowed = min(tolerance, max(walk.tolerance, _stragglers(walk.work / 2**level)))
             truncation = alive * running.max()
             if truncation > allowed:
                 block, ratios, doubt = _last_block(stops[settled : step + 1], running)
@@ -104,6 +105,11 @@ def follow(
     mean_steps = np.arange(len(stops)) @ stops.sum(axis=2)
     truncation *= 1 + step / max(mean_steps.max(), 1)
     return Stopping(stops, never, truncation, min(walk.blurred, 1), walk.blur, walk.work)
+
+
+def _stragglers(work: float) -> float:
+    """The running mass that is not worth more work, which the finer resolutions will need."""
+    return min(0.1 * (work / MAX_WORK) ** 4, 1e-4)
 
 
 def _stalled(
