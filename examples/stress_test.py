@@ -4,7 +4,8 @@ Each task is solved at a random tolerance, and the bounds must
 
 - be as narrow as was asked, unless the solver says that it cannot get there;
 - overlap those of a solve thirty times tighter, and those of the plain simplex grid;
-- agree with Novikov's backward induction, where its states fit; and
+- agree with Novikov's backward induction, where its states fit;
+- overlap those that a solve from another prior, or a whole surface, gives for this prior; and
 - hold what the returned policy earns, as computed by `evaluate`.
 
     python examples/stress_test.py --count 1000 --workers 2
@@ -145,6 +146,15 @@ def examine(seed):
         if is_risk and count <= 4:
             horizon = 60 if cheap else 8
             checks["induction"] = overlaps(rr.cross_check(task, cost, horizon).truncated_bounds)
+    with suppress(rr.ConvergenceError, rr.SizeError):
+        if is_risk:
+            moved = task.replace(prior=rng.dirichlet(np.ones(count)))
+            elsewhere = rr.minimize_bayes_risk(moved, cost, rtol=max(rtol, 1e-3))
+            checks["other prior"] = overlaps(elsewhere.value_bounds(task.prior))
+        elif count == 2 and task.deadline.memoryless and rng.random() < 0.5:
+            priors = [task.prior[0], *rng.random(15)]
+            surface = rr.reward_rate_surface(task, priors, [task.non_decision_time], rtol=rtol)
+            checks["surface"] = overlaps([side[0, 0] for side in surface.bounds])
     with suppress(rr.ConvergenceError):
         earned = rr.evaluate(task, best.policy)
         value, error = earned.reward_rate, earned.reward_rate_error

@@ -33,10 +33,10 @@ RACES = {
 
 
 def uneven_case():
-    """No other method has solved this one, so its rate is ours, proved to within 1e-4."""
+    """No other method has solved this one, so its rate is that of our default solve."""
     table = symmetric(5, 0.4) + np.random.default_rng(1).uniform(-0.04, 0.04, (5, 5))
     arguments = {"hypotheses": table / table.sum(axis=1, keepdims=True), **TIMING}
-    return arguments, rr.maximize_reward_rate(rr.Task(**arguments), rtol=2e-4).rate
+    return arguments, rr.maximize_reward_rate(rr.Task(**arguments)).rate
 
 
 def own_rate(arguments, rtol):
@@ -60,7 +60,7 @@ def race(name, ax):
     time, error = enough[0] if len(enough) else (np.nan, np.nan)
     print(
         f"| {name} | {1000 * peer_time:.0f} | {peer_error:.0e} | {1000 * time:.0f} | {error:.0e} "
-        f"| {peer_time / time:.0f} |",
+        f"| {peer_time / time:.1f} |",
         flush=True,
     )
     ax.loglog(*theirs.T, "s-", color="tab:gray", label="quantecon, finer grids")

@@ -10,7 +10,7 @@ from rewardrate._arrays import as_count, as_number
 from rewardrate._display import interval
 from rewardrate._errors import ConvergenceError
 from rewardrate._stopping.ladder import first_level
-from rewardrate._stopping.level import Level, Solution
+from rewardrate._stopping.level import MAX_LEVELS, Level, Solution
 from rewardrate._stopping.problem import TRY_MSPRT, Problem
 from rewardrate._stopping.simplex_level import SimplexLevel
 
@@ -22,7 +22,6 @@ _FINEST_RTOL = 1e-12
 _BUDGET = 1.6  # the loads of all levels, of which none exceeds 1
 _LAST_EFFORT = 2.5  # the load of one more level, after a near miss
 _NEAR_MISS = 5  # times the width required
-_MAX_LEVELS = 30
 
 _Result = TypeVar("_Result")
 
@@ -101,7 +100,7 @@ def climb(
     best = answer = settle(level, None)
     if settings.resolution:
         return finish(answer)
-    for _ in range(_MAX_LEVELS):
+    for _ in range(MAX_LEVELS):
         goal = 0.9 * target * max(abs(answer.estimate), answer.floor) * answer.unit
         # A rate of exactly 0 is earned by waiting, which no finer level can sharpen.
         if answer.width <= target and (answer.solution.rule_gap <= 4 * goal or not answer.high):

@@ -71,8 +71,8 @@ def reward_rate_surface(
         With two hypotheses, a list of beliefs in hypothesis 0 will do.
     non_decision_times : (times,) array
     rtol : float, optional
-        The relative width of the bounds, which is then met. By default the rates are as accurate
-        as single solves, but the bounds around them may be wider.
+        The relative width of the bounds, which is then met. By default the rates are within
+        about 1e-6 of single solves (1e-5 for coins), but the bounds around them may be wider.
 
     Returns
     -------

@@ -73,7 +73,7 @@ class GridSolution(Solution):
     @property
     def lacks_symbols(self) -> bool:
         """Whether more symbols would narrow the bounds more than more nodes would."""
-        return 4 * self.allowance > self.gap
+        return 4 * self.allowance > max(self.gap, 0)
 
     @property
     def rule_gap(self) -> float:

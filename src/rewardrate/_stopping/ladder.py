@@ -10,7 +10,7 @@ from rewardrate._observations import Normal
 from rewardrate._policies.base import Policy
 from rewardrate._stopping.grid_level import GridLevel, GridSolution
 from rewardrate._stopping.lattice_level import LatticeLevel
-from rewardrate._stopping.level import Level, Solution
+from rewardrate._stopping.level import MAX_LEVELS, Level, Solution
 from rewardrate._stopping.problem import Problem
 from rewardrate._stopping.reachable import ReachableLevel
 from rewardrate._stopping.running_sum import MOST_ON_GRID, RunningSumLevel
@@ -32,13 +32,13 @@ def first_level(problem: Problem, cost: float, goal: float) -> Level:
 def solve_on_grid(problem: Problem, cost: float, goal: float, effort: float) -> GridSolution:
     """Bounds at every belief, typically `goal` apart if `effort` allows it."""
     kind = LatticeLevel if len(problem.prior) == 2 else SimplexLevel
-    level: GridLevel | None = kind.first(problem, cost)
-    solution = None
-    while level:
-        solution = level.solve(cost, goal / 20, solution)
+    level: GridLevel = kind.first(problem, cost)
+    solution = level.solve(cost, goal / 20, None)
+    for _ in range(MAX_LEVELS):
         gap = max(solution.typical_gap, solution.gap)
-        level = level.finer(solution, gap / goal, effort) if gap > goal else None
-    assert solution
+        if gap <= goal or not (finer := level.finer(solution, gap / goal, effort)):
+            break
+        level, solution = finer, finer.solve(cost, goal / 20, solution)
     return solution
 
 

@@ -9,6 +9,9 @@ from rewardrate._policies.base import Policy
 from rewardrate._policies.threshold import ThresholdPolicy
 from rewardrate._stopping.problem import Problem
 
+MAX_LEVELS = 30
+"""No ladder is climbed further than this."""
+
 
 @dataclass(frozen=True, eq=False)
 class Solution(ABC):
