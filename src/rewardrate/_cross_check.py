@@ -185,6 +185,8 @@ def _truncated_risk(
             raise
     size = _table_size(horizon, 2 if model.brackets else 16 * model.count)
     poorer, richer = model.tables(size)
+    if model.count > 2 and model.brackets:  # It has several symbols to a bin.
+        richer = model.tables(max(size * size // richer.shape[1], 2)).richer
     (high, above), (low, below) = risk(poorer, truncated), risk(richer, revealed)
     if model.brackets:
         return (high + risk(richer, truncated)[0]) / 2, (low - below, high + above)

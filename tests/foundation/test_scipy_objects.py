@@ -96,3 +96,22 @@ def test_draws_come_from_the_given_generator_and_not_from_a_copied_state(family)
     )
     assert abs(np.corrcoef(first, second)[0, 1]) < 0.06
     assert first.mean() == pytest.approx(2, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "laws",
+    [
+        [stats.norm(0, 0.2), stats.cauchy(2.2), stats.norm(0, 2.3)],
+        [stats.laplace(centre) for centre in (-0.3, 0.06, 0.3, 0.37)],
+        [stats.cauchy(0.2), stats.cauchy(0.3), stats.uniform(-0.4, 2)],
+        [stats.cauchy(0), stats.cauchy(1)],
+    ],
+)
+def test_coarse_tables_bracket_what_one_observation_is_worth(laws):
+    model = rr.Task(laws).observations
+    stakes = np.random.default_rng(0).normal(size=(300, len(laws)))
+    with np.errstate(all="ignore"):
+        tables = *model.tables(32), model.tables(4000).poorer
+    poorer, richer, fine = (np.abs(stakes @ table).sum(axis=1) for table in tables)
+    assert (poorer <= fine + 1e-6).all()
+    assert (fine <= richer + 1e-6).all()

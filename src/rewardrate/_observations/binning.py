@@ -1,8 +1,9 @@
 """Cut the real line into bins, and bracket scalar densities between two finite tables.
 
 Reporting only the bin loses information. Splitting each bin's mass between the likelihood vectors
-at its two ends adds some: exactly so for two hypotheses whose ratio is monotone in the bin, and up
-to terms of fourth order in the bin's width otherwise. Both errors are of second order.
+at its two ends adds some, provably so for two hypotheses whose ratio is monotone in the bin. With
+more hypotheses the vector follows an arc, and points beyond its bulge enclose it. Both
+errors are of second order in the bin's width.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from rewardrate._arrays import Floats
+from rewardrate._arrays import Floats, Ints
 from rewardrate._observations.base import Tables
 from rewardrate._observations.laws import Law
 
@@ -20,6 +21,7 @@ Scorer = Callable[[Floats], Floats]
 
 _LEVELS = special.ndtr(np.linspace(-7.5, 0, 41))  # of the quantiles that are the first edges
 _PILOT_BINS = 400  # in a first round, which only finds where the information lies
+_SLIGHT = 1e-9  # Smaller masses and changes may be rounding.
 
 
 def inner_ends(law: Law) -> tuple[float, float]:
@@ -65,9 +67,23 @@ def bin_edges(laws: tuple[Law, ...], score: Scorer, size: int, sources: tuple[La
         # n equal pieces of a bin lose weight * (spread / n)**2, so n goes as the cube root.
         share = np.append(0.0, np.cbrt(weight * (spread**2 + 1e-30)).cumsum())
         placed = np.interp(np.linspace(0, share[-1], bins + 1), share, edges)
-        finished = np.union1d(placed, fixed)
-        edges = np.union1d(edges, placed)
-    return finished
+        pilot, edges = edges, np.union1d(edges, placed)
+    turns = _turns(middle, weight)[: size // 2]
+    return np.unique(np.concatenate([placed, fixed, (pilot[turns] + pilot[turns + 1]) / 2]))
+
+
+def _turns(directions: Floats, weight: Floats) -> Ints:
+    """The bins at which a likelihood ratio doubles back, the heaviest first.
+
+    They become edges, since the ends of a bin say nothing of a peak between them.
+    """
+    turning = np.zeros(len(weight), bool)
+    occurs = np.minimum(weight[1:], weight[:-1]) > _SLIGHT
+    for rises in np.diff(directions):
+        moving = np.flatnonzero(occurs & (np.abs(rises) > _SLIGHT))
+        turning[moving[1:]] |= rises[moving[1:]] * rises[moving[:-1]] < 0
+    turns = np.flatnonzero(turning)
+    return turns[np.argsort(-weight[turns])]
 
 
 def bracket(laws: tuple[Law, ...], score: Scorer, size: int) -> Tables:
@@ -110,19 +126,35 @@ def bracket_symbols(table: Floats, log_table: Floats, size: int) -> Tables:
 
 
 def _split(masses: Floats, edge_scores: Floats) -> Tables:
-    """The bins as they are, and with each one's mass shared between its two edges."""
+    """The bins as they are, and with each one's mass moved out to the points around it."""
     left, middle, right = _directions(masses, edge_scores)
     chord = right - left
     along = ((middle - left) * chord).sum(axis=0) / np.maximum((chord**2).sum(axis=0), 1e-300)
     along = along.clip(0, 1)
-    # With three hypotheses or more the mean lies off the chord; stay inside the simplex.
-    fall = np.maximum(along * chord, (along - 1) * chord)
-    room = np.where(fall > middle, middle / fall, 1.0).min(axis=0)
-    moved = masses.sum(axis=0) * along * (1 - along) * room * chord
-    richer = np.zeros(edge_scores.shape[::-1])
-    richer[:, :-1] = np.maximum((1 - along) * masses - moved, 0)
-    richer[:, 1:] += np.maximum(along * masses + moved, 0)
+    if len(masses) == 2:
+        to_right = along * (middle + (1 - along) * chord)
+        parts = np.array([middle - to_right, to_right])
+    else:
+        parts = _around_arc(left, middle, right, along)
+    to_left, to_right, *between = np.maximum(parts * masses.sum(axis=0), 0)
+    at_edges = np.pad(to_left, [(0, 0), (0, 1)]) + np.pad(to_right, [(0, 0), (1, 0)])
+    richer = np.hstack([at_edges, *between])
     return Tables(masses[:, masses.any(axis=0)], richer[:, richer.any(axis=0)])
+
+
+def _around_arc(left: Floats, middle: Floats, right: Floats, along: Floats) -> Floats:
+    """(5, m, bins): an arc's mean, as parts at its two ends and at points that enclose its bulge.
+
+    A parabola's mean is a third each of its ends and of the apex where their tangents meet. Less
+    weight puts the apex further out, which is safer, so the flatter an arc the less it gets.
+    """
+    bulge = np.abs(middle - left - along * (right - left)) / (left + right + 1e-300)
+    half_apex = np.minimum(np.minimum(along, 1 - along) / 3, np.sqrt(bulge.max(axis=0) / 2))
+    ends = np.array([(1 - along - half_apex) * left, (along - half_apex) * right])
+    # Where the apex would leave the simplex, part of an end moves onto the face beside it instead.
+    taken = np.minimum(ends, middle - np.minimum(ends[::-1], middle / 2))
+    kept = ends * np.where(taken < ends, taken / ends, 1).min(axis=1, keepdims=True)
+    return np.array([*kept, *(taken - kept), middle - taken.sum(axis=0)])
 
 
 def _directions(masses: Floats, edge_scores: Floats) -> tuple[Floats, Floats, Floats]:

@@ -38,11 +38,14 @@ class SimplexLevel(GridLevel):
         """The evenly spaced grid that the user asked for."""
         grid = SimplexGrid(len(problem.prior), resolution)
         symbols = int(np.clip(_MOVES / grid.size / grid.hypothesis_count, 16, 256))
-        level = cls(problem, grid, min(symbols, max(grid.resolution // 2, 32)), 0.0)
+        symbols = min(symbols, max(grid.resolution // 2, 32))
+        if not problem.model.brackets:  # Half as many must still make a coarser quadrature.
+            symbols = max(symbols, 32 * grid.hypothesis_count)
+        level = cls(problem, grid, symbols, 0.0)
         if level._memory > 1:
             raise SizeError(
                 f"resolution {resolution} needs {level._memory:.2g} times the memory allowed, for "
-                f"{grid.size:,} beliefs, {level.chain.tables.richer.shape[1]:,} symbols and "
+                f"{grid.size:,} beliefs, {level.chain.tables.poorer.shape[1]:,} symbols and "
                 f"{len(problem.survival):,} distinct steps; lower it, or give rtol instead and "
                 "let the solver choose"
             )
@@ -94,7 +97,7 @@ class SimplexLevel(GridLevel):
             factor = min(2 * shrink, 6, room)
             return replace(self, symbols=int(self.symbols * factor)) if factor > 1.5 else None
         # Symbols grow as the intervals to the power `growth`, and so work to the power `power`.
-        growth = 0 if model.exact else 0.75 if model.brackets else 0.5
+        growth = 0 if model.exact else 0.5
         power = grid.hypothesis_count - 1 + growth
         most = room ** (1 / power)
         factor = first_of_equal_steps(min(1.2 * math.sqrt(shrink), most), 40 ** (1 / power))
@@ -109,7 +112,8 @@ class SimplexLevel(GridLevel):
     @property
     def _moves(self) -> float:
         """About the entries in one matrix of the chain, once equal moves are merged."""
-        count, symbols = self.chain.tables.richer.shape
+        tables, count = self.chain.tables, self.grid.hypothesis_count
+        symbols = (count * tables.poorer.shape[1] + tables.richer.shape[1]) / (count + 1)
         return float(
             self.grid.size * count * min(symbols, MERGED_FROM + (symbols - MERGED_FROM) / 4)
         )
