@@ -97,7 +97,7 @@ class SimplexLevel(GridLevel):
             factor = min(2 * shrink, 6, room)
             return replace(self, symbols=int(self.symbols * factor)) if factor > 1.5 else None
         # Symbols grow as the intervals to the power `growth`, and so work to the power `power`.
-        growth = 0 if model.exact else 0.5
+        growth = 0 if model.exact else 0.75 if model.brackets and model.count <= 3 else 0.5
         power = grid.hypothesis_count - 1 + growth
         most = room ** (1 / power)
         factor = first_of_equal_steps(min(1.2 * math.sqrt(shrink), most), 40 ** (1 / power))
@@ -109,11 +109,9 @@ class SimplexLevel(GridLevel):
         slack = solution.typical_gap * (grid.intervals / intervals) ** 2 / 30
         return SimplexLevel(self.problem, finer, symbols, slack)
 
-    @property
-    def _moves(self) -> float:
+    def _moves(self, table: Floats) -> float:
         """About the entries in one matrix of the chain, once equal moves are merged."""
-        tables, count = self.chain.tables, self.grid.hypothesis_count
-        symbols = (count * tables.poorer.shape[1] + tables.richer.shape[1]) / (count + 1)
+        count, symbols = table.shape
         return float(
             self.grid.size * count * min(symbols, MERGED_FROM + (symbols - MERGED_FROM) / 4)
         )
@@ -123,14 +121,16 @@ class SimplexLevel(GridLevel):
         """As a share of what any level may take."""
         count = self.grid.hypothesis_count
         stored = self.grid.size * len(self.problem.survival) * (4 * count + 1)
-        return max(self._moves * (count + 1) / MAX_ENTRIES, stored / MAX_STORED)
+        poorer, richer = map(self._moves, self.chain.tables)
+        return max((count * poorer + richer) / MAX_ENTRIES, stored / MAX_STORED)
 
     @property
     def _size(self) -> float:
         """The share of a default solve's work that this level takes, if it converges as usual."""
         # Nodes cost something however few the symbols, and policy iteration takes about as long
         # as sixty steps of induction.
-        work = (self._moves + 12 * self.grid.size * self.grid.hypothesis_count) / _MOVES
+        moves = self._moves(self.chain.tables.poorer)
+        work = (moves + 12 * self.grid.size * self.grid.hypothesis_count) / _MOVES
         return max(work * max(len(self.problem.survival) / 60, 1), self._memory)
 
     # In short trials most of the error lies in the first step, which one belief can take finely.
