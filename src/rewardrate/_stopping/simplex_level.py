@@ -121,7 +121,11 @@ class SimplexLevel(GridLevel):
         """As a share of what any level may take."""
         count = self.grid.hypothesis_count
         stored = self.grid.size * len(self.problem.survival) * (4 * count + 1)
-        poorer, richer = map(self._moves, self.chain.tables)
+        # Moves that spread widely merge less than usual, and merged matrices share no indices.
+        poorer, richer = (
+            min(1.7 * self._moves(table), self.grid.size * table.size)
+            for table in self.chain.tables
+        )
         return max((count * poorer + richer) / MAX_ENTRIES, stored / MAX_STORED)
 
     @property
