@@ -90,6 +90,14 @@ def test_costly_stragglers_go_into_the_error(monkeypatch):
     assert_allclose(cut.mean_samples, whole.mean_samples, rtol=cut.error)
 
 
+def test_a_level_that_merges_few_beliefs_is_not_blamed_for_a_coarser_one():
+    task = rr.Task(0.1375 + 0.3125 * np.eye(5), hazard=0.001, non_decision_time=200)
+    best = rr.maximize_reward_rate(task, rtol=1e-5)
+    result = rr.evaluate(task, best.policy)
+    assert result.error < 2e-3
+    assert abs(result.reward_rate - best.rate) <= result.reward_rate_error + np.ptp(best.bounds)
+
+
 def test_sizes_out_of_reach():
     with pytest.raises(rr.SizeError, match="use simulate"):
         rr.evaluate(rr.Task((np.eye(36) + 0.1) / 4.6), rr.MSPRTPolicy(0.9))

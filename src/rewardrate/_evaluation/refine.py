@@ -17,7 +17,9 @@ from rewardrate._rule_checks import as_evidence, check_policy
 from rewardrate._task import Task
 
 _AIM = 1e-6
-_ACCEPTABLE = 1e-2
+_ROUGH = 1e-2
+"""Above this error, the default spends more than its usual work."""
+_ACCEPTABLE = 3e-2
 _ROUNDING = 1e-12
 _USUAL_WORK = 6e8
 _LEVELS = 9
@@ -38,7 +40,7 @@ def evaluate(
         What really generates the data under each hypothesis. Beliefs still follow the task.
     rtol : float, optional
         The largest `Evaluation.error` to accept. The default aims at 1e-6 within a few seconds'
-        worth of counted work, and accepts 0.01 at worst.
+        worth of counted work, and accepts 0.03 at worst.
 
     Returns
     -------
@@ -97,7 +99,9 @@ def refine(
     while best.result.error > aim and levels[-1].blurred and len(levels) < _LEVELS:
         works = [level.work for level in levels]
         expected = works[-1] * (works[-1] / works[-2] if len(works) > 1 else 1)
-        if expected > (MAX_WORK if best.result.error > acceptable else _USUAL_WORK - sum(works)):
+        if expected > (
+            MAX_WORK if best.result.error > (rtol or _ROUGH) else _USUAL_WORK - sum(works)
+        ):
             break
         try:
             finer = follow(task, policy, source, len(levels), tolerance=tolerance, horizon=horizon)
@@ -132,7 +136,9 @@ def _combine(task: Task, policy: Policy, levels: list[Stopping], floor: float) -
         if not 0 < fine.blur < coarse.blur:
             # With no leading term to extrapolate, allow for slow progress and for lucky agreement.
             earlier = _gaps(before, evaluated(coarser.stops)) if coarser else gaps
-            errors = np.minimum(errors, np.maximum(1.5 * gaps, earlier / 3))
+            # Only merged beliefs err, so where far fewer were, the gap is the coarser one's error.
+            share = min(3 * fine.blurred / coarse.blurred, 1)
+            errors = np.minimum(errors, share * np.maximum(1.5 * gaps, earlier / 3))
         elif gaps[0] * (margin := _share(fine, coarse) + 0.5) < inexact:
             # The step of the extrapolation, and a margin for what is not smooth.
             stops, errors = _extrapolate(fine, coarse), gaps * margin
