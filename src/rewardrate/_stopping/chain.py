@@ -9,6 +9,7 @@ and following it under each hypothesis gives a lower bound.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from array import array
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -76,7 +77,7 @@ class SparseChain(Chain):
         size, stride = nodes.shape[1], max(_CHUNK // symbols, 1)
         # A product adds up entries without sorting them.
         identity = sparse.eye_array(size, format="csr") if symbols > MERGED_FROM else None
-        blocks: list[list[Any]] = [[] for _ in range(1 + count * walks)]
+        stacks = [_Stack() for _ in range(1 + count * walks)]
         for first in range(0, size, stride):
             joint = nodes[:, first : first + stride, None] * table[:, None]
             corners, weights = self.grid.locate(joint.reshape(count, -1))
@@ -88,13 +89,35 @@ class SparseChain(Chain):
                 shares = (weights / weights.sum(axis=0)) ** 2
                 shares = (shares / shares.sum(axis=0)).T.reshape(-1, table.size)
                 entries += [(shares * row.repeat(count)).ravel() for row in table]
-            for parts, data in zip(blocks, entries, strict=True):
-                block = sparse.csr_array((data, columns, starts), shape=(len(starts) - 1, size))
-                parts.append(block if identity is None else block @ identity)
-        stacked: list[Any] = []
-        while blocks:  # one at a time, to halve the memory
-            parts = blocks.pop(0)
-            stacked.append(sparse.vstack(parts, "csr") if len(parts) > 1 else parts[0])
-            if identity is None:  # Their entries lie in the same places.
-                stacked[-1].indices = stacked[0].indices
-        return stacked
+            for stack, data in zip(stacks, entries, strict=True):
+                if identity is not None:
+                    block = sparse.csr_array((data, columns, starts), shape=(len(starts) - 1, size))
+                    merged = block @ identity
+                    stack.add(merged.data, merged.indices, merged.indptr)
+                elif stack is stacks[0]:
+                    stack.add(data, columns, starts)
+                else:  # Its entries lie in the same places as the first one's.
+                    stack.data.frombytes(data.tobytes())
+        return [
+            sparse.csr_array(
+                (np.asarray(stack.data), *(stack if stack.columns else stacks[0]).places()),
+                shape=(size, size),
+            )
+            for stack in stacks
+        ]
+
+
+class _Stack:
+    """Sparse rows, in buffers that grow in place. Joining blocks would hold them twice."""
+
+    def __init__(self) -> None:
+        self.data, self.columns, self._starts = array("d"), array("i"), array("i", [0])
+
+    def add(self, data: Floats, columns: Any, starts: Any) -> None:
+        self._starts.frombytes((starts[1:] + len(self.data)).astype(np.intc).tobytes())
+        self.columns.frombytes(columns.astype(np.intc, copy=False).tobytes())
+        self.data.frombytes(data.tobytes())
+
+    def places(self) -> tuple[Any, Any]:
+        """Each entry's column, and where each row starts."""
+        return np.asarray(self.columns), np.asarray(self._starts)

@@ -45,7 +45,7 @@ class ReachableLevel(Level):
     @cached_property
     def graph(self) -> BeliefGraph:
         """Explored on first use, by when the level before has let go of its own."""
-        most_work = min(1.1 * self.effort, 1.5) * _WORK
+        most_work = min(1.1 * self.effort, 1.2) * _WORK
         return explore(self.grid_level.chain.tables.poorer, self.coarse, self.cutoff, most_work)
 
     @property
