@@ -131,6 +131,11 @@ def as_prior(name: str, value: ArrayLike, count: int) -> Floats:
     return prior
 
 
+def chunks(count: int, size: int = 2**13) -> list[slice]:
+    """Runs of items; by default so short that work on one stays in the processor's cache."""
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
 def row_max(array: Floats) -> Floats:
     """The maximum over the last axis. numpy's own is several times slower when that is short."""
     if array.size < 256 or array.shape[-1] > 16:

@@ -99,9 +99,8 @@ def refine(
     while best.result.error > aim and levels[-1].blurred and len(levels) < _LEVELS:
         works = [level.work for level in levels]
         expected = works[-1] * (works[-1] / works[-2] if len(works) > 1 else 1)
-        if expected > (
-            MAX_WORK if best.result.error > (rtol or _ROUGH) else _USUAL_WORK - sum(works)
-        ):
+        rough = best.result.error > (rtol or _ROUGH)
+        if expected > (MAX_WORK if rough else _USUAL_WORK - sum(works)):
             break
         try:
             finer = follow(task, policy, source, len(levels), tolerance=tolerance, horizon=horizon)

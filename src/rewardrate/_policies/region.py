@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from rewardrate._arrays import Bools, Floats, Ints, frozen
+from rewardrate._arrays import Bools, Floats, Ints, chunks, frozen
 from rewardrate._policies.base import CONTINUE, TIE, Policy, best_choice, scaled_beliefs
 from rewardrate._policies.threshold import ThresholdPolicy
 
@@ -112,9 +112,7 @@ def thresholds_from_log_odds(lower: Floats, upper: Floats) -> ThresholdPolicy:
 def _beats(plans: Floats, beliefs: Floats, stop: Floats) -> Bools:
     """Whether any plan gains more than `stop`, at each belief."""
     beaten = np.empty(len(stop), bool)
-    stride = max(_BLOCK // plans.shape[1], 16)
-    for first in range(0, len(stop), stride):
-        part = slice(first, first + stride)
+    for part in chunks(len(stop), max(_BLOCK // plans.shape[1], 16)):
         # A maximum is fastest along whichever axis is long in memory.
         gains = beliefs[part] @ plans if plans.shape[1] > 64 else (plans.T @ beliefs[part].T).T
         beaten[part] = gains.max(axis=1) > stop[part]

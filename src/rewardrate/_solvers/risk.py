@@ -9,7 +9,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rewardrate._arrays import Bools, Floats, as_distributions, as_flags, as_number, frozen, quiet
+from rewardrate._arrays import (
+    Bools,
+    Floats,
+    as_distributions,
+    as_flags,
+    as_number,
+    chunks,
+    frozen,
+    quiet,
+)
 from rewardrate._costs import as_costs
 from rewardrate._display import Record, brief, supported
 from rewardrate._errors import SizeError
@@ -115,10 +124,10 @@ class BayesRisk(Record):
         problem = self._problem
         offset = _offset(problem, self.cost, self.deadline_costs)
         bounds = np.empty((2, len(rows)))
-        for first in range(0, len(rows), _CHUNK):
-            points = rows[first : first + _CHUNK].T.copy()
+        for part in chunks(len(rows), _CHUNK):
+            points = rows[part].T.copy()
             gains = np.array(self._everywhere.bounds_at(points))[::-1]
-            bounds[:, first : first + _CHUNK] = offset @ points - problem.registered * gains
+            bounds[:, part] = offset @ points - problem.registered * gains
         bounds += np.array([[-1], [1]]) * ROUNDING * problem.scale(self.cost)
         return bounds
 

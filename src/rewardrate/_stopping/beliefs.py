@@ -14,14 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardrate._arrays import Floats, Ints
+from rewardrate._arrays import Floats, Ints, chunks
 from rewardrate._policies.region import SAME_BELIEF, fingerprints
 from rewardrate._stopping.grid_level import GridSolution, nearby_plans
 from rewardrate._stopping.problem import MAX_HORIZON, Problem
 
 _LAYER_WORK = 5_000  # what a layer costs however small it is; a posterior costs 1
 _ENTRY_WORK = 1.3  # for each hypothesis in each belief that is placed on the grid
-_CHUNK = 2**13
 
 
 class Layer(NamedTuple):
@@ -132,11 +131,6 @@ def with_last_step(coarse: GridSolution, values: Floats, cost: float) -> Floats:
     if coarse.problem.stationary:
         return values
     return np.vstack([values, coarse.problem.ceiling(coarse.grid.nodes, cost)])
-
-
-def chunks(count: int) -> list[slice]:
-    """Runs of beliefs so short that work on one stays in the processor's cache."""
-    return [slice(first, first + _CHUNK) for first in range(0, count, _CHUNK)]
 
 
 def _joined(parts: list[Any]) -> Any:

@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from rewardrate._arrays import Floats
+from rewardrate._arrays import Floats, chunks
 from rewardrate._observations import Tables
 from rewardrate._stopping.krylov import Operator
 from rewardrate.simplex import Grid
@@ -78,8 +78,8 @@ class SparseChain(Chain):
         # A product adds up entries without sorting them.
         identity = sparse.eye_array(size, format="csr") if symbols > MERGED_FROM else None
         stacks = [_Stack() for _ in range(1 + count * walks)]
-        for first in range(0, size, stride):
-            joint = nodes[:, first : first + stride, None] * table[:, None]
+        for part in chunks(size, stride):
+            joint = nodes[:, part, None] * table[:, None]
             corners, weights = self.grid.locate(joint.reshape(count, -1))
             columns = np.ascontiguousarray(corners.T, np.int32).ravel()
             starts = np.arange(0, columns.size + 1, table.size, dtype=np.int32)

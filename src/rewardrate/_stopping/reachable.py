@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from rewardrate._arrays import Bools, Floats, frozen
+from rewardrate._arrays import Bools, Floats, chunks, frozen
 from rewardrate._policies.base import Policy
 from rewardrate._policies.region import RegionPolicy
-from rewardrate._stopping.beliefs import BeliefGraph, chunks, explore, onward_bound, with_last_step
+from rewardrate._stopping.beliefs import BeliefGraph, explore, onward_bound, with_last_step
 from rewardrate._stopping.grid_level import GridSolution
 from rewardrate._stopping.iteration import optimise
 from rewardrate._stopping.level import Level, Solution
